@@ -1,0 +1,1 @@
+"""One typed interface per kind of device, with vendor drivers, simulators and emulators."""

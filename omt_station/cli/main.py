@@ -1,0 +1,38 @@
+"""Gathers the commands, and turns their errors into one message and an exit code."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from calibration.errors import DataError
+from omt_station.cli import commands
+from protocols.errors import InputError
+
+EXIT_FAILED = 1
+EXIT_REFUSED = 2
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Scan a small animal with light and X-rays, and find where the light came from.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        importlib.import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(arguments, prog_name="omt")
+    except (InputError, DataError) as refusal:
+        print(f"omt: {refusal}", file=sys.stderr)
+        sys.exit(EXIT_REFUSED)
+    except OSError as failure:
+        print(f"omt: {failure}", file=sys.stderr)
+        sys.exit(EXIT_FAILED)

@@ -1,0 +1,1 @@
+"""Reading and writing the file types that several features share."""

@@ -1,0 +1,58 @@
+"""Volumes on disk, in the physical frame that SimpleITK reports."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from omt_station.files.durable import replacing
+from protocols.errors import InputError
+from recon.tissues import Tissue
+from recon.volume import Volume
+
+MAX_VOXELS = 1024**3
+SUFFIXES = (".nii", ".nii.gz", ".mha", ".nrrd")
+
+
+def read_volume(path: Path) -> Volume:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    try:
+        reader.ReadImageInformation()
+        if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
+            raise InputError(f"{path}: expected a 3D volume with one value per voxel, found size {reader.GetSize()}")
+        if math.prod(reader.GetSize()) > MAX_VOXELS:
+            raise InputError(f"{path}: size {reader.GetSize()} is over the limit of 1024³ voxels")
+        return Volume.from_sitk(reader.Execute())
+    except RuntimeError as error:
+        raise InputError(f"{path}: not a readable volume (expected {', '.join(SUFFIXES)})") from error
+
+
+def read_labels(path: Path) -> Volume:
+    """A volume of whole, non-negative tissue labels with some tissue in it."""
+    volume = read_volume(path)
+    values = np.unique(volume.array)
+    wrong = values[~np.isin(values, np.arange(256))]
+    if wrong.size:
+        raise InputError(f"{path}: labels must be whole numbers from 0 to 255, found {wrong[0]}")
+    if values.max() == Tissue.AIR:
+        raise InputError(f"{path}: every label is 0 (air), so there is no body")
+    return volume.with_array(volume.array.astype(np.uint8))
+
+
+def check_volume_name(path: Path) -> None:
+    if not path.name.endswith(SUFFIXES):
+        raise InputError(f"{path}: a volume's name must end in {', '.join(SUFFIXES)}")
+
+
+def write_volume(volume: Volume, path: Path, description: str = "") -> None:
+    """`description` goes into the header, which is where a volume says its unit, or SIMULATED."""
+    check_volume_name(path)
+    image = volume.to_sitk()
+    image.SetMetaData("ITK_FileNotes", description[:79])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        sitk.WriteImage(image, str(scratch))

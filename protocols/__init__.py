@@ -1,0 +1,1 @@
+"""The protocol schema, the built-in protocols and the runner."""

@@ -1,0 +1,1 @@
+"""How light travels through tissue."""

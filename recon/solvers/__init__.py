@@ -1,0 +1,1 @@
+"""From light on the surface to the sources inside."""

@@ -1,0 +1,72 @@
+"""What a solver is given, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from recon.light.boundary import Boundary
+from recon.light.optics import Optics
+from recon.light.sources import Beam
+from recon.volume import Volume
+
+Verdict = Literal["ok", "unreliable", "no-source"]
+
+
+@dataclass(frozen=True, eq=False)
+class Excitation:
+    """The laser shot behind a fluorescence measurement, and its own light as it left the same boundary voxels."""
+
+    wavelength_nm: float
+    beam: Beam
+    power: np.ndarray
+    sigma: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """Light leaving each boundary voxel in one band; for fluorescence, under one laser shot."""
+
+    wavelength_nm: float
+    power: np.ndarray  # exitance × `Boundary.area_mm2`; noise may make it negative
+    seen: np.ndarray  # False where the light is unknown: hidden, too oblique or saturated
+    sigma: np.ndarray | None = None  # noise of `power`, such that variances add over voxels; None if not known
+    emission: float = 1.0  # power of a source in this band, over the power that is reported
+    excitation: Excitation | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    labels: Volume
+    boundary: Boundary
+    measurements: Sequence[Measurement]
+    optics: Mapping[float, Optics]  # by wavelength, excitation included
+    exact_optics: bool = False  # otherwise they are a starting guess
+    organs_from_atlas: bool = False  # organs that CT cannot see were placed, not segmented
+    from_camera: bool = False  # the surface is really smooth, and the light was mapped onto it from images
+    spectrum_known: bool = True  # otherwise each band's `emission` is only a starting guess
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`power` is in the measurement's unit; for fluorescence it is the yield (η·μa × volume), in mm²."""
+
+    centre_mm: np.ndarray
+    radius95_mm: float
+    power: float
+    power_range: tuple[float, float]  # holds the true power 95 times in 100
+    tissue: str
+    spread_mm: tuple[float, float, float] | None = None  # lengths along its own axes, if it is measurably spread out
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    method: str
+    verdict: Verdict
+    reasons: list[str]
+    sources: list[Source]  # brightest first
+    density: Volume  # source power per mm³, on the labels' grid
+    predicted: list[np.ndarray]  # power per boundary voxel that these sources would give, for each measurement
+    fluence: Volume | None = None  # the optical field, in the first band
+    details: dict[str, object] = field(default_factory=dict)  # JSON values: misfit, surface seen, fitted optics, model

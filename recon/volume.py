@@ -1,0 +1,82 @@
+"""An array that knows where it lies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """SimpleITK's conventions: `array` is indexed [z, y, x]; everything else is in x, y, z order.
+
+    The centre of the voxel with index (i, j, k) is at `origin_mm + direction @ (spacing_mm * (i, j, k))`.
+    """
+
+    array: np.ndarray
+    spacing_mm: np.ndarray
+    origin_mm: np.ndarray
+    direction: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    @classmethod
+    def centred(cls, array: np.ndarray, voxel_mm: float | Sequence[float] | np.ndarray) -> Volume:
+        """A volume along the axes, with the middle of its grid at the origin."""
+        spacing_mm = np.ones(3) * np.asarray(voxel_mm, dtype=float)
+        return cls(array, spacing_mm, -(np.array(array.shape[::-1]) - 1) / 2 * spacing_mm)
+
+    @classmethod
+    def from_sitk(cls, image: sitk.Image) -> Volume:
+        import SimpleITK as sitk
+
+        direction = np.array(image.GetDirection()).reshape(3, 3)
+        return cls(sitk.GetArrayFromImage(image), np.array(image.GetSpacing()), np.array(image.GetOrigin()), direction)
+
+    def to_sitk(self) -> sitk.Image:
+        import SimpleITK as sitk
+
+        image = sitk.GetImageFromArray(self.array.astype(np.uint8) if self.array.dtype == bool else self.array)
+        image.SetSpacing(self.spacing_mm.tolist())
+        image.SetOrigin(self.origin_mm.tolist())
+        image.SetDirection(self.direction.ravel().tolist())
+        return image
+
+    @property
+    def shape_xyz(self) -> np.ndarray:
+        return np.array(self.array.shape[::-1])
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(np.prod(self.spacing_mm))
+
+    def with_array(self, array: np.ndarray) -> Volume:
+        return replace(self, array=array)
+
+    def to_mm(self, index_xyz: ArrayLike) -> np.ndarray:
+        """Positions of (fractional) indices, shaped (..., 3)."""
+        return self.origin_mm + (np.asarray(index_xyz) * self.spacing_mm) @ self.direction.T
+
+    def to_index(self, points_mm: ArrayLike) -> np.ndarray:
+        """Fractional x, y, z indices of positions, shaped (..., 3)."""
+        return (np.asarray(points_mm) - self.origin_mm) @ np.linalg.inv(self.direction).T / self.spacing_mm
+
+    def values_at(self, points_mm: ArrayLike) -> np.ndarray:
+        """The nearest voxel's value at each position; zero outside the grid."""
+        index = np.rint(self.to_index(points_mm)).astype(np.intp)
+        inside = ((index >= 0) & (index < self.shape_xyz)).all(axis=-1)
+        x, y, z = np.moveaxis(np.clip(index, 0, self.shape_xyz - 1), -1, 0)
+        return np.where(inside, self.array[z, y, x], np.zeros((), self.array.dtype))
+
+    def same_grid(self, other: Volume) -> bool:
+        return (
+            self.array.shape == other.array.shape
+            and np.allclose(self.spacing_mm, other.spacing_mm, rtol=1e-4)
+            and np.allclose(self.origin_mm, other.origin_mm, atol=1e-2)
+            and np.allclose(self.direction, other.direction, atol=1e-4)
+        )

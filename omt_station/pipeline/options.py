@@ -1,0 +1,38 @@
+"""What a user may choose about a reconstruction, and how one fails."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+Progress = Callable[[str], None]
+"""Told the name of each stage as it starts."""
+
+
+@dataclass(frozen=True)
+class ReconOptions:
+    method: str = "auto"
+    labels: Path | None = None  # the user's own segmentation, on any grid
+    calibration: Path | None = None  # a folder of calibrations to use in place of the scan's own
+    atlas: Path | None = None
+    model: Path | None = None
+    material: str | None = None  # the subject is a phantom of this one material
+    spectrum: Path | None = None  # the emitter's spectrum, as CSV
+
+
+class ReconstructionError(RuntimeError):
+    """A reconstruction broke down. The message says that the scan is whole, and how to try again."""
+
+    def __init__(self, scan: Path, cause: str) -> None:
+        super().__init__(scan, cause)
+        self.scan, self.cause = scan, cause
+
+    def __str__(self) -> str:
+        return (
+            f"the reconstruction failed: {self.cause}\n"
+            f"The scan is whole. To reconstruct it again, run: omt recon {shlex.quote(str(self.scan))}"
+        )
+
+
+def silent(stage: str) -> None:
+    """Progress that nobody is watching."""

@@ -1,0 +1,66 @@
+"""A result in words, for the terminal and the report."""
+
+from omt_station.pipeline.result import FoundSource, PlanarReading, Result
+
+SIMULATED_NOTICE = "SIMULATED: these data come from a simulated station, not from an animal."
+
+
+def headline(result: Result) -> str:
+    if result.verdict == "unreliable":
+        return "UNRELIABLE: do not use this result as it stands"
+    if result.verdict == "no-source":
+        return "No source: no light was found above the noise"
+    if result.modality == "ct":
+        return "CT reconstructed"
+    if result.peak_time_s is not None:
+        return f"The light peaked {result.peak_time_s / 60:.1f} min after the first frame began"
+    if result.readings:
+        return "Light measured on the surface"
+    return "One source found" if len(result.sources) == 1 else f"{len(result.sources)} sources found"
+
+
+def position_text(source: FoundSource) -> str:
+    return "({:.2f}, {:.2f}, {:.2f}) mm".format(*source.centre_mm)
+
+
+def power_text(source: FoundSource, unit: str | None) -> str:
+    if source.power is None or source.power_range is None:
+        return f"{source.share:.0%} of the light (no calibrated unit)"
+    low, high = source.power_range
+    return f"{source.power:.3g}{f' {unit}' if unit else ''} ({low:.3g} to {high:.3g})"
+
+
+def extra_texts(source: FoundSource) -> list[str]:
+    texts = []
+    if source.spread_mm:
+        texts.append("spread out over roughly {:.0f} × {:.0f} × {:.0f} mm".format(*source.spread_mm))
+    if source.whole_spectrum_power is not None:
+        texts.append(f"{source.whole_spectrum_power:.3g} photons/s over the whole spectrum")
+    if source.activity_bq is not None and source.activity_range_bq:
+        texts.append("activity {:.3g} Bq ({:.3g} to {:.3g})".format(source.activity_bq, *source.activity_range_bq))
+    return texts
+
+
+def flux_text(reading: PlanarReading, unit: str | None) -> str:
+    if reading.flux is None:
+        return f"saturated in {reading.saturated_pixels} pixels, not quantified"
+    return f"{reading.flux:.3g} ± {reading.flux_sigma:.2g} {unit}"
+
+
+def describe(result: Result) -> str:
+    """Plain text of several lines; it may hold the user's own words, so print it without markup."""
+    lines = [SIMULATED_NOTICE] if result.simulated else []
+    lines.append(f"{headline(result)} (verdict {result.verdict}, method {result.method})")
+    lines += [f"  Reason: {reason}" for reason in result.reasons]
+    for number, source in enumerate(result.sources, start=1):
+        lines.append(f"  Source {number}: {position_text(source)} ± {source.radius95_mm:.2f} mm, in {source.tissue}")
+        quantity = "yield" if result.modality == "fmt" else "power"
+        lines.append(f"    {quantity} {power_text(source, result.power_unit)}")
+        lines += [f"    {text}" for text in extra_texts(source)]
+    for reading in result.readings:
+        lines.append(f"  {reading.time_s:6.0f} s, {reading.angle_deg:.0f}°: {flux_text(reading, result.power_unit)}")
+    lines += [f"  Note: {note}" for note in result.notes]
+    if result.volume:
+        lines.append(f"Volume: {result.volume}")
+    lines.append(f"Report: {result.report}")
+    return "\n".join(lines)

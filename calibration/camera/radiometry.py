@@ -1,0 +1,36 @@
+"""From photoelectrons to radiance, in photons/s/cm²/sr within a filter's band."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from calibration.camera.sensor import CorrectedFrame
+
+RADIANCE_UNIT = "photons/s/cm²/sr"
+NOMINAL_TRANSMISSION = 0.8  # lens and filter together
+NOMINAL_EFFICIENCY = {500: 0.90, 600: 0.90, 650: 0.87, 700: 0.84, 750: 0.72, 800: 0.61, 850: 0.46, 900: 0.30}
+OPEN_SLOT_NM = 600.0
+
+
+def filter_key(centre_nm: float | None) -> str:
+    return "open" if centre_nm is None else f"{centre_nm:g}"
+
+
+@dataclass(frozen=True)
+class Radiometry:
+    """Filters are named by their centre; None is the open slot."""
+
+    etendue_cm2_sr: float  # of an unbinned pixel, from the lens's data; it stands in for filters not measured
+    responsivity: dict[str, float] = field(default_factory=dict)  # e⁻/s per unbinned pixel, per unit of radiance
+
+    def measured(self, centre_nm: float | None) -> bool:
+        """If not, radiance through this filter is in arbitrary units, though of about the right size."""
+        return filter_key(centre_nm) in self.responsivity
+
+    def nominal_responsivity(self, centre_nm: float | None) -> float:
+        efficiency = np.interp(centre_nm or OPEN_SLOT_NM, list(NOMINAL_EFFICIENCY), list(NOMINAL_EFFICIENCY.values()))
+        return self.etendue_cm2_sr * NOMINAL_TRANSMISSION * float(efficiency)
+
+    def radiance(self, frame: CorrectedFrame, centre_nm: float | None) -> CorrectedFrame:
+        """`frame` comes from `SensorModel.correct`."""
+        return frame.scaled(1 / self.responsivity.get(filter_key(centre_nm), self.nominal_responsivity(centre_nm)))

@@ -1,0 +1,1 @@
+"""Cone-beam CT: projection, and reconstruction by Feldkamp, Davis and Kress's method (FDK)."""

@@ -1,0 +1,221 @@
+"""A protocol: frozen, validated data that reads from top to bottom as an operator would describe the scan."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, field_validator, model_validator
+
+from protocols.documents import Document
+
+FULL_TURN_DEG = 360.0
+MAX_VIEWS = 3600
+MAX_EXPOSURE_S = 3600.0
+# No microfocus tube gives this much, so a larger figure is a slip of the unit.
+IMPLAUSIBLE_CURRENT_UA = 10_000
+
+
+def _one_message(expected: str) -> WrapValidator:
+    """Say once what a field of two possible types accepts, in place of a complaint for each."""
+
+    def validate(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value.lower() if isinstance(value, str) else value)
+        except ValueError:
+            raise ValueError(f"should be {expected}, but it is `{str(value)[:60]}`.") from None
+
+    return WrapValidator(validate)
+
+
+Seconds = Annotated[float, Field(gt=0, le=MAX_EXPOSURE_S)]
+Exposure = Annotated[Seconds | Literal["auto"], _one_message(f"seconds, above 0 and up to {MAX_EXPOSURE_S:g}, or auto")]
+Wavelength = Annotated[float, Field(ge=300, le=1100)]
+Band = Annotated[Wavelength | Literal["open"], _one_message("a wavelength from 300 to 1100 nm, or open")]
+Count = Annotated[int, Field(ge=1, le=1000)]
+Binning = Annotated[int, Field(ge=1, le=64)]
+EmGain = Annotated[int, Field(ge=1, le=1000)]
+Amplifier = Literal["em", "conventional"]
+Lifts = Annotated[tuple[float, ...], Field(min_length=1, max_length=100)]
+Spectrum = tuple[tuple[float, float], ...]
+
+
+class CameraSettings(Document):
+    temperature_c: float = Field(-80.0, ge=-100, le=25)
+    binning: Binning = 4
+    amplifier: Amplifier = "em"
+    em_gain: EmGain = 30
+    preamp: int = Field(1, ge=1, le=2)
+    readout_mhz: float = Field(1.0, gt=0)
+    shift_us: float = Field(4.33, gt=0)
+
+
+class CameraBlock(Document):
+    """Any of these, when given, replaces the protocol's `camera` setting for this block."""
+
+    binning: Binning | None = None
+    amplifier: Amplifier | None = None
+    em_gain: EmGain | None = None
+    preamp: int | None = Field(None, ge=1, le=2)
+
+
+class Views(Document):
+    """Angles, as a number of views or a step round one turn, or as a list. One view if none is given."""
+
+    views: int | None = Field(None, ge=1, le=MAX_VIEWS)
+    step_deg: float | None = Field(None, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
+    first_deg: float = Field(0.0, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
+    angles_deg: tuple[Annotated[float, Field(ge=-720, le=720)], ...] | None = Field(
+        None, min_length=1, max_length=MAX_VIEWS
+    )
+    lifts_mm: Lifts | None = None  # from where the animal was positioned
+
+    @model_validator(mode="after")
+    def _one_way_to_give_angles(self) -> Self:
+        if self.angles_deg and (self.views or self.step_deg or self.first_deg):
+            raise ValueError("give either `angles_deg`, or `views`, `step_deg` and `first_deg`.")
+        if self.step_deg is not None and abs(self.step_deg) < FULL_TURN_DEG / MAX_VIEWS:
+            raise ValueError(f"`step_deg` must be at least {FULL_TURN_DEG / MAX_VIEWS:g}° either way.")
+        if self.views and self.step_deg and (self.views - 1) * abs(self.step_deg) > FULL_TURN_DEG:
+            raise ValueError(f"{self.views} views at {self.step_deg:g}° are more than one turn. Give just one of them.")
+        return self
+
+    def angles(self) -> list[float]:
+        if self.angles_deg:
+            return list(self.angles_deg)
+        step_deg = self.step_deg or FULL_TURN_DEG / (self.views or 1)
+        views = self.views or int((FULL_TURN_DEG - 1e-6) / abs(step_deg)) + 1
+        return [round(self.first_deg + view * step_deg, 6) for view in range(views)]
+
+
+class Darks(CameraBlock):
+    """Shutter closed. Without `exposure_s`: `count` for each setting that the protocol measures light with."""
+
+    take: Literal["darks"]
+    count: Count = 3
+    exposure_s: Seconds | None = None
+
+
+class Photos(Views, CameraBlock):
+    """White light on. The EM gain is 1 unless this block gives another."""
+
+    take: Literal["photos"]
+    exposure_s: Seconds | None = None  # by default the station's
+    filter_nm: Band = "open"
+    count: Count = 1
+
+
+class Luminescence(Views, CameraBlock):
+    take: Literal["luminescence"]
+    filters_nm: tuple[Band, ...] = Field(min_length=1, max_length=12)
+    exposure_s: Exposure
+    max_exposure_s: Seconds = 60.0  # for `exposure_s: auto`
+    count: Count = 1
+    interval_s: Seconds | None = None  # from the start of one of `count` frames to the start of the next
+    photos: bool = True
+    repeat_first_view: bool = False
+
+
+class Fluorescence(Views, CameraBlock):
+    """An excitation and an emission frame for each view and lift. What is left out is the station's setting."""
+
+    take: Literal["fluorescence"]
+    laser_mw: float | None = Field(None, gt=0)
+    emission_nm: Wavelength | None = None
+    excitation_exposure_s: Exposure = "auto"
+    emission_exposure_s: Exposure = "auto"
+    max_exposure_s: Seconds = 10.0
+    photos: bool = True
+
+
+class PanelBlock(Document):
+    exposure_s: float = Field(0.1, gt=0, le=60)
+    binning: Binning = 4
+    full_well: Literal["low", "high"] = "high"
+
+
+class XrayBlock(PanelBlock):
+    voltage_kv: float = Field(40.0, gt=0)
+    current_ua: float = Field(300.0, gt=0)
+    darks: int = Field(16, ge=0, le=1000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_key_in_milliamps(cls, block: Any) -> Any:
+        for key, value in block.items() if isinstance(block, dict) else ():
+            if key.lower() == "current_ma":
+                raise ValueError(f"`{key}`: " + _milliamps_explained(str(value)))
+        return block
+
+    @field_validator("current_ua", mode="before")
+    @classmethod
+    def _refuse_a_value_in_milliamps(cls, value: Any) -> Any:
+        if isinstance(value, str) and (typed := re.fullmatch(r"(.*?) ?ma", value, re.IGNORECASE)):
+            raise ValueError(_milliamps_explained(typed[1]))
+        if isinstance(value, int | float) and value >= IMPLAUSIBLE_CURRENT_UA:
+            raise ValueError(_milliamps_explained(f"{value / 1000:g}"))
+        return value
+
+
+def _milliamps_explained(figure: str) -> str:
+    return (
+        f"{figure[:20]} mA is refused: this tube takes its current in µA, and 300 mA at 40 kV would be 12 kW. "
+        'Where the papers say "300 mA" they most likely mean 300 µA: write `current_ua: 300`.'
+    )
+
+
+class Ct(Views, XrayBlock):
+    take: Literal["ct"]
+
+
+class CtFlats(XrayBlock):
+    take: Literal["ct_flats"]
+    count: Count = 16
+
+
+class CtDarks(PanelBlock):
+    take: Literal["ct_darks"]
+    count: Count = 16
+
+
+Block = Annotated[Darks | Photos | Luminescence | Fluorescence | Ct | CtFlats | CtDarks, Field(discriminator="take")]
+Modality = Literal["blt", "fmt", "clt", "ct", "planar", "kinetic", "calibration"]
+# What the reconstruction of each modality cannot do without.
+NEEDED_BLOCKS: dict[Modality, tuple[str, ...]] = {
+    "blt": ("luminescence", "ct"),
+    "fmt": ("fluorescence", "ct"),
+    "clt": ("luminescence", "ct"),
+    "ct": ("ct",),
+    "planar": ("luminescence",),
+    "kinetic": ("luminescence",),
+    "calibration": (),
+}
+
+
+class Protocol(Document):
+    name: str = Field(min_length=1, max_length=64)
+    description: str = Field("", max_length=500)
+    modality: Modality
+    # What must be in the chamber. The operator confirms `empty` and `phantom` before anything moves.
+    chamber: Literal["subject", "empty", "phantom", "anything"] = "subject"
+    prompt: str = Field("", max_length=500)
+    material: str | None = Field(None, max_length=64)  # of a phantom; an animal's tissues are found from its CT
+    isotope: str | None = Field(None, max_length=16)
+    # (nm, relative photons per nm). A protocol file may name a CSV here, which is read in when it is loaded.
+    spectrum: Spectrum | None = Field(None, min_length=2)
+    camera: CameraSettings = Field(default_factory=CameraSettings)
+    sequence: tuple[Block, ...] = Field(min_length=1, max_length=200)
+
+    @model_validator(mode="after")
+    def _flats_need_an_empty_chamber(self) -> Self:
+        if self.chamber != "empty" and self.takes("ct_flats"):
+            raise ValueError("`ct_flats` need `chamber: empty`: flats are never taken through an animal.")
+        if self.chamber == "empty" and self.modality != "calibration":
+            raise ValueError("`chamber: empty` needs `modality: calibration`. Scans use the stored CT flats.")
+        if self.chamber == "anything" and not all(block.take in ("darks", "ct_darks") for block in self.sequence):
+            raise ValueError("`chamber: anything` is for darks alone, which move nothing and switch nothing on.")
+        return self
+
+    def takes(self, kind: str) -> bool:
+        return any(block.take == kind for block in self.sequence)
+
+    def missing_blocks(self) -> list[str]:
+        return [kind for kind in NEEDED_BLOCKS[self.modality] if not self.takes(kind)]

@@ -1,0 +1,1 @@
+"""Trained networks that find sources: their inputs, architectures, files and use."""

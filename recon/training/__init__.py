@@ -1,0 +1,1 @@
+"""Simulated data, and the training and scoring of networks on it."""

@@ -1,0 +1,50 @@
+"""The `simulation:` section of a station: the subject that simulated devices see, and the faults of their rig."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from protocols.documents import Document
+
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Coordinate = Annotated[float, Field(ge=-100, le=100)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+Body = Literal["mouse", "torso", "head", "cube", "cylinder"]
+Phantom = Literal["empty", "beads", "markers", "diffuser", "standard", "water"]
+
+
+class SimulatedSource(Document):
+    """A uniform ball. The protocol's modality decides which of the three strengths counts."""
+
+    centre_mm: Point | None = None  # None: placed by the seed
+    radius_mm: float = Field(1.0, ge=0, le=15)
+    power: float = Field(1e8, ge=0, le=1e16)  # photons/s in a band 20 nm wide
+    activity_mbq: float = Field(10.0, ge=0, le=1e4)
+    yield_mm2: float = Field(0.005, ge=0, le=10)  # quantum yield within the band × dye absorption × volume
+
+
+class Movement(Document):
+    shift_mm: Point = (0.0, 0.0, 0.0)
+    turn_deg: float = Field(0.0, ge=-180, le=180)
+    at_s: float | None = Field(None, ge=0)  # None: between the CT and the optical frames
+
+
+class Simulation(Document):
+    detail: Literal["fine", "coarse"] = "fine"
+
+    body: Body = "mouse"
+    seed: Seed | None = None  # None: made from the subject's ID
+    sources: tuple[SimulatedSource, ...] = Field(default_factory=lambda: (SimulatedSource(),), max_length=10)
+    optics_error_percent: float = Field(15.0, ge=0, le=75)
+    kinetics: Literal["auto", "steady", "luciferin"] = "auto"
+    peak_min: float = Field(12.0, gt=0, le=600)
+    drift_percent_per_min: float = Field(0.0, ge=-50, le=50)
+    movement: Movement | None = None
+    noise_seed: Seed = 0
+
+    hidden_errors: bool = True
+    rig_seed: Seed = 0
+    calibrated: bool = True
+    age_days: float = Field(0.0, ge=0, le=10_000)
+    knock_mm: float = Field(0.0, ge=0, le=10)
+    wrong_phantom: Phantom | None = None

@@ -12,6 +12,7 @@ from protocols.errors import InputError
 
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
+REPORT_NAME = "report.html"
 RECONSTRUCTIONS_FOLDER = "reconstructions"
 
 Modality = Literal["exitance", "blt", "fmt", "clt", "ct", "planar", "kinetic"]
@@ -55,8 +56,8 @@ class Result(_Record):
     notes: list[str] = []  # what else the reader should know; they leave the verdict alone
     sources: list[FoundSource] = []  # brightest first
     volume: Path | None = None  # the source density; the CT, for a scan without light; None without a CT
-    report: Path
-    files: dict[str, Path] = {}  # the other volumes and tables: ct, labels, fluence, exitance_680, ...
+    report: Path = Path(REPORT_NAME)
+    files: dict[str, Path] = {}  # the other volumes and tables: ct, labels, fluence, measured_680, ...
     modality: Modality
     simulated: bool = False
     power_unit: str | None = None

@@ -1,0 +1,38 @@
+"""Radiance over the photographs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from omt_station.report.drawing import Figure, Panel, blend, glow, grey, png_uri
+from omt_station.report.evidence import CameraPicture
+
+PICTURES_PER_ROW = 4
+SATURATED_COLOUR = (0, 230, 255)
+SMOOTHING_PX = 1.0
+LOWEST_SHOWN = 0.03  # of the peak
+
+
+def camera_figure(title: str, pictures: Sequence[CameraPicture], unit: str) -> Figure:
+    smooth = [ndimage.gaussian_filter(picture.radiance, SMOOTHING_PX) for picture in pictures]
+    # Smoothing leaves under a third of a pixel's noise, so this floor is about seven times what is left.
+    noise_floor = max(2 * max(picture.noise for picture in pictures), 1e-30)
+    peaks = [image[~picture.saturated].max(initial=0) for image, picture in zip(smooth, pictures, strict=True)]
+    peak = max(float(max(peaks)), 3 * noise_floor)
+    floor = max(LOWEST_SHOWN * peak, noise_floor)
+    panels = []
+    for picture, image in zip(pictures, smooth, strict=True):
+        fraction = (image - floor) / (peak - floor)
+        rgb = blend(_photograph(picture), glow(fraction), 0.9 * np.clip(2 * (image / floor - 1), 0, 1))
+        rgb[picture.saturated] = SATURATED_COLOUR
+        panels.append(Panel(png_uri(rgb), *image.shape[::-1], picture.caption))
+    rows = [panels[start : start + PICTURES_PER_ROW] for start in range(0, len(panels), PICTURES_PER_ROW)]
+    return Figure(title, rows, (f"{floor:.2g}", f"{peak:.2g} {unit}"))
+
+
+def _photograph(picture: CameraPicture) -> np.ndarray:
+    if picture.photograph is None or picture.photograph.shape != picture.radiance.shape:
+        return grey(np.zeros(picture.radiance.shape))
+    black, white = np.percentile(picture.photograph, (1, 99.8))
+    return grey(0.8 * (picture.photograph - black) / max(white - black, 1.0))

@@ -1,0 +1,27 @@
+"""What a report draws, beside the result's own figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from recon.solvers.problem import Problem, Solution
+from recon.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class CameraPicture:
+    caption: str
+    radiance: np.ndarray  # in the result's `radiance_unit`
+    noise: float  # of one dark pixel
+    saturated: np.ndarray
+    photograph: np.ndarray | None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    ct: Volume | None = None
+    labels: Volume | None = None
+    fit: tuple[Problem, Solution] | None = None
+    pictures: Mapping[str, Sequence[CameraPicture]] = field(default_factory=dict)  # by title; one colour scale each
+    settings: Mapping[str, str] = field(default_factory=dict)

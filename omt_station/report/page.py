@@ -1,0 +1,71 @@
+"""Puts the result and its pictures into the template."""
+
+import jinja2
+import numpy as np
+
+from omt_station.pipeline import summary
+from omt_station.pipeline.result import Result
+from omt_station.report.camera import camera_figure
+from omt_station.report.curve import kinetic_curve
+from omt_station.report.drawing import GLOW_CSS
+from omt_station.report.evidence import Evidence
+from omt_station.report.planes import anatomy_figures, source_figures, tissue_legend
+from omt_station.report.skin import skin_figures
+
+TITLES = {
+    "exitance": "Sources from surface light",
+    "blt": "Bioluminescence tomography",
+    "fmt": "Fluorescence tomography",
+    "clt": "Cerenkov luminescence tomography",
+    "ct": "Micro-CT",
+    "planar": "Planar luminescence",
+    "kinetic": "Luminescence over time",
+}
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("omt_station.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+def render_report(result: Result, evidence: Evidence) -> str:
+    sources, skin = [], []
+    if evidence.fit:
+        problem, solution = evidence.fit
+        sources = source_figures(evidence.ct, problem.labels, solution.density, result.sources)
+        skin = skin_figures(problem, solution, _exitance_unit(result))
+    radiance_unit = result.radiance_unit or ""
+    return _TEMPLATES.get_template("report.html").render(
+        result=result,
+        summary=summary,
+        title=TITLES[result.modality],
+        glow_css=GLOW_CSS,
+        source_figures=sources,
+        skin_figures=skin,
+        camera_figures=[camera_figure(title, views, radiance_unit) for title, views in evidence.pictures.items()],
+        anatomy_figures=anatomy_figures(evidence.ct, evidence.labels, result.sources),
+        legend=tissue_legend(evidence.labels) if evidence.labels else {},
+        curve=kinetic_curve(result.readings, result.peak_time_s) if result.modality == "kinetic" else None,
+        settings={**evidence.settings, **_flattened(result.inputs)},
+        details=_flattened(result.details),
+    )
+
+
+def _exitance_unit(result: Result) -> str:
+    calibrated = result.radiance_unit is not None and result.radiance_unit.startswith("photons")
+    return "photons/s/mm²" if calibrated else "per mm²"
+
+
+def _flattened(values: dict[str, object]) -> dict[str, str]:
+    return {name.replace("_", " "): _text(value) for name, value in values.items() if value is not None}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_text(inner)}" for name, inner in value.items())
+    if isinstance(value, list | tuple):
+        return f"({', '.join(map(_text, value))})"
+    return f"{value:.3g}" if isinstance(value, float | np.floating) else str(value)

@@ -1,0 +1,127 @@
+"""Three planes through the body: the sources over the CT, and the tissues that were assumed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from omt_station.pipeline.result import FoundSource
+from omt_station.report.drawing import Figure, Panel, Ring, blend, glow, grey, png_uri
+from recon.tissues import tissue_name
+from recon.volume import Volume
+
+PIXELS_ALONG_BODY = 320
+MARGIN_MM = 3.0
+MAX_SOURCES_DRAWN = 4
+PLANE_AXES = ((0, 1, 2), (0, 2, 1), (1, 2, 0))  # to the right, upwards, through the plane
+TISSUE_COLOURS = np.array(
+    [
+        (0, 0, 0),
+        (176, 122, 112),
+        (245, 240, 225),
+        (220, 50, 60),
+        (110, 175, 230),
+        (135, 75, 30),
+        (150, 95, 200),
+        (80, 175, 110),
+        (232, 205, 110),
+        (240, 150, 190),
+        (170, 190, 195),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Plane:
+    axes: tuple[int, int, int]
+    low_mm: np.ndarray
+    high_mm: np.ndarray
+    through_mm: np.ndarray
+
+    def points_mm(self) -> np.ndarray:
+        right, up, _ = self.axes
+        size_mm = self.high_mm - self.low_mm
+        counts = np.ceil(size_mm / size_mm.max() * PIXELS_ALONG_BODY).astype(int)
+        across, down = ((np.arange(counts[axis]) + 0.5) / counts[axis] * size_mm[axis] for axis in (right, up))
+        points = np.tile(self.through_mm, (len(down), len(across), 1))
+        points[..., right] = self.low_mm[right] + across
+        points[..., up] = self.high_mm[up] - down[:, None]
+        return points
+
+    def panel(self, rgb: np.ndarray, sources: Sequence[FoundSource] = ()) -> Panel:
+        right, up, through = self.axes
+        rings = [
+            Ring(at[right] - self.low_mm[right], self.high_mm[up] - at[up], source.radius95_mm, str(number))
+            for number, source in enumerate(sources, start=1)
+            if abs((at := source.centre_mm)[through] - self.through_mm[through]) <= max(source.radius95_mm, 1.0)
+        ]
+        size_mm = self.high_mm - self.low_mm
+        caption = f"{'xyz'[through]} = {self.through_mm[through]:.1f} mm"
+        return Panel(png_uri(rgb), size_mm[right], size_mm[up], caption, ("xyz"[right], "xyz"[up]), rings)
+
+
+def _planes(extent: Volume, through_mm: Sequence[float] | None) -> list[_Plane]:
+    """Planes that frame whatever is not zero in `extent`, through a point or else through its middle."""
+    filled = extent.array != 0
+    ends = [np.flatnonzero(filled.any(axis=others))[[0, -1]] for others in ((0, 1), (0, 2), (1, 2))]
+    corners_mm = extent.to_mm(np.stack(np.meshgrid(*ends), axis=-1).reshape(-1, 3))
+    low_mm, high_mm = corners_mm.min(axis=0) - MARGIN_MM, corners_mm.max(axis=0) + MARGIN_MM
+    point_mm = (low_mm + high_mm) / 2 if through_mm is None else np.array(through_mm, float)
+    return [_Plane(axes, low_mm, high_mm, point_mm) for axes in PLANE_AXES]
+
+
+def _sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
+    index_zyx = np.moveaxis(volume.to_index(points_mm)[..., ::-1], -1, 0)
+    return ndimage.map_coordinates(volume.array, index_zyx, order=1, output=np.float32)
+
+
+def _colours(labels: np.ndarray) -> np.ndarray:
+    return TISSUE_COLOURS[np.where(labels > 0, (labels - 1) % (len(TISSUE_COLOURS) - 1) + 1, 0)]
+
+
+def _backdrop(ct: Volume | None, labels: Volume | None, points_mm: np.ndarray) -> np.ndarray:
+    if ct is None:
+        assert labels is not None
+        return grey(_colours(labels.values_at(points_mm)).mean(axis=-1) / 400)
+    coarse = ct.array[::4, ::4, ::4]
+    soft_tissue = np.median(coarse[coarse >= 0.2 * np.percentile(coarse, 99.5)])
+    return grey(_sample(ct, points_mm) / max(2.4 * float(soft_tissue), 1e-9))
+
+
+def source_figures(ct: Volume | None, labels: Volume, density: Volume, sources: Sequence[FoundSource]) -> list[Figure]:
+    figures = []
+    for number, source in enumerate(sources[:MAX_SOURCES_DRAWN], start=1):
+        planes = _planes(labels, source.centre_mm)
+        points_mm = [plane.points_mm() for plane in planes]
+        light = [_sample(density, points) for points in points_mm]
+        peak = max(max(float(image.max()) for image in light), 1e-30)
+        panels = [
+            plane.panel(blend(_backdrop(ct, labels, points), glow(image / peak), 4 * image / peak - 0.1), sources)
+            for plane, points, image in zip(planes, points_mm, light, strict=True)
+        ]
+        figures.append(Figure(f"Source {number}, in {source.tissue}", [panels]))
+    return figures
+
+
+def anatomy_figures(ct: Volume | None, labels: Volume | None, sources: Sequence[FoundSource]) -> list[Figure]:
+    """The tissue labels in colour; and the plain CT, where no source is drawn over it."""
+    extent = labels or ct
+    if extent is None or not extent.array.any():
+        return []
+    planes = _planes(extent, sources[0].centre_mm if sources else None)
+    plain, tinted = [], []
+    for plane in planes:
+        points_mm = plane.points_mm()
+        backdrop = _backdrop(ct, labels, points_mm)
+        if ct is not None and not sources:
+            plain.append(plane.panel(backdrop))
+        if labels is not None:
+            tissues = labels.values_at(points_mm)
+            tinted.append(plane.panel(blend(backdrop, _colours(tissues), (0.6 if ct else 1) * (tissues > 0)), sources))
+    return [Figure(title, [row]) for title, row in (("CT", plain), ("Tissues", tinted)) if row]
+
+
+def tissue_legend(labels: Volume) -> dict[str, str]:
+    present = np.flatnonzero(np.bincount(labels.array.ravel()))
+    return {tissue_name(int(label)): "rgb({} {} {})".format(*_colours(label)) for label in present if label}

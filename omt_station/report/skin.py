@@ -1,0 +1,84 @@
+"""The light on the body's surface: as measured, and as the sources found would give it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from omt_station.report.drawing import Figure, Panel, blend, glow, grey, png_uri
+from recon.light.boundary import Boundary
+from recon.solvers.problem import Measurement, Problem, Solution
+from recon.surface.depth import NOTHING_MM, depth_image, pixel_indices
+
+MAX_MEASUREMENTS_DRAWN = 4
+X, Y, Z = np.eye(3)
+SIDES = {"from −y": (X, Z), "from +x": (Y, Z), "from +y": (-X, Z), "from −x": (-Y, Z)}  # to the right, upwards
+ENDS = {"from above": (X, Y), "from below": (X, -Y)}
+
+
+@dataclass(frozen=True, eq=False)
+class _Viewpoint:
+    name: str
+    rows: np.ndarray  # the boundary voxels in sight
+    pixels: np.ndarray  # their flat pixel indices
+    body: np.ndarray
+    area_mm2: np.ndarray
+    facing: np.ndarray
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        summed = np.bincount(self.pixels, values[self.rows], self.body.size).reshape(self.body.shape)
+        return ndimage.gaussian_filter(summed, 1.0)
+
+    def exitance(self, power: np.ndarray, seen: np.ndarray) -> np.ndarray:
+        """NaN where the surface was not seen."""
+        seen_mm2 = self.spread(self.area_mm2 * seen)
+        known = self.body & (seen_mm2 > 0.5 * self.spread(self.area_mm2))
+        return np.where(known, self.spread(np.where(seen, power, 0)) / np.maximum(seen_mm2, 1e-12), np.nan)
+
+    def panel(self, exitance: np.ndarray, peak: float, caption: str) -> Panel:
+        shade = self.spread(self.facing * self.area_mm2) / np.maximum(self.spread(self.area_mm2), 1e-12)
+        colour = glow(np.sqrt(np.clip(np.nan_to_num(exitance) / peak, 0, 1)))
+        rgb = blend(grey((0.25 + 0.35 * shade) * self.body), colour, np.isfinite(exitance))
+        return Panel(png_uri(rgb), *self.body.shape[::-1], f"{caption}, {self.name}")
+
+
+def _viewpoint(boundary: Boundary, pixel_mm: float, name: str, right: np.ndarray, up: np.ndarray) -> _Viewpoint:
+    towards_viewer = np.cross(right, up)
+    centred_mm = boundary.points_mm - (boundary.points_mm.max(axis=0) + boundary.points_mm.min(axis=0)) / 2
+    half_px = np.ceil(np.abs(centred_mm).max(axis=0) / pixel_mm) + 3
+    half_px[:2] = half_px[:2].max()
+    middle = np.array([half_px @ np.abs(right), half_px @ np.abs(up)])
+    shape = (int(2 * middle[1] + 1), int(2 * middle[0] + 1))
+    pixels = np.stack([centred_mm @ right, -centred_mm @ up], axis=1) / pixel_mm + middle + 0.25
+    depth_mm = -centred_mm @ towards_viewer
+    nearest_mm = depth_image(pixels, depth_mm, shape, 1.0)
+    index, _ = pixel_indices(pixels, shape)
+    facing = boundary.normals @ towards_viewer
+    rows = np.flatnonzero((facing > -0.05) & (depth_mm < nearest_mm.flat[index] + 4 * pixel_mm))
+    return _Viewpoint(name, rows, index[rows], nearest_mm < NOTHING_MM, boundary.area_mm2, facing)
+
+
+def _title(measurement: Measurement, number: int) -> str:
+    shot = f", laser shot {number + 1}" if measurement.excitation else ""
+    return f"{measurement.wavelength_nm:g} nm{shot}"
+
+
+def skin_figures(problem: Problem, solution: Solution, unit: str) -> list[Figure]:
+    """One figure for each of the brightest few measurements."""
+    directions = SIDES if problem.from_camera else SIDES | ENDS
+    pixel_mm = float(problem.labels.spacing_mm.max())
+    viewpoints = [_viewpoint(problem.boundary, pixel_mm, name, *axes) for name, axes in directions.items()]
+    brightness = [measurement.power[measurement.seen].sum() for measurement in problem.measurements]
+    figures = []
+    for number in sorted(np.argsort(brightness)[-MAX_MEASUREMENTS_DRAWN:]):
+        measurement = problem.measurements[number]
+        images = {"Measured": [view.exitance(measurement.power, measurement.seen) for view in viewpoints]}
+        if solution.sources:
+            images["Predicted"] = [view.exitance(solution.predicted[number], measurement.seen) for view in viewpoints]
+        peak = max(max(float(np.nan_to_num(image).max()) for row in images.values() for image in row), 1e-30)
+        rows = [
+            [view.panel(image, peak, caption) for view, image in zip(viewpoints, row, strict=True)]
+            for caption, row in images.items()
+        ]
+        figures.append(Figure(_title(measurement, number), rows, ("0", f"{peak:.2g} {unit}, square-root scale")))
+    return figures

@@ -1,0 +1,1 @@
+"""From camera frames to the light that leaves the body's surface."""

@@ -1,0 +1,1 @@
+"""The description of a station: its schema, and which file is in force."""

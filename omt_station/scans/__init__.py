@@ -1,0 +1,1 @@
+"""The scan store: a folder for each scan, complete in itself."""

@@ -1,0 +1,68 @@
+"""`scan.json`: what was to be scanned, and with what. It is written before the first frame and never changed."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import AwareDatetime, Field, ValidationError
+
+from omt_station.config.schema import Station
+from omt_station.files.durable import write_json
+from protocols.documents import Document
+from protocols.errors import InputError
+from protocols.schema import Protocol
+
+FORMAT_VERSION = 1
+DESCRIPTION_FILE = "scan.json"
+CALIBRATION_FOLDER = "calibration"
+FRAMES_FOLDER = "frames"
+
+
+class Session(Document):
+    """What the operator says about this animal today."""
+
+    injection_time: AwareDatetime | None = None
+    anaesthetic: str = Field("", max_length=200)
+    operator: str = Field("", max_length=200)
+    notes: str = Field("", max_length=2000)
+
+
+class ScanDescription(Document):
+    format_version: int = FORMAT_VERSION
+    software_version: str = Field(default_factory=lambda: version("omt-station"))
+    subject: str
+    started: AwareDatetime
+    simulated: bool
+    session: Session = Field(default_factory=Session)
+    protocol: Protocol
+    expected_frames: int
+    # Where the operator left the animal. The protocol's lift heights count from here.
+    start_lift_mm: float = 0.0
+    start_translation_mm: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    station: Station
+    calibration: tuple[str, ...] = ()  # names in the scan's calibration folder
+
+
+def write_description(description: ScanDescription, folder: Path) -> None:
+    content = description.model_dump(mode="json", by_alias=True, exclude={"station": {"simulation"}})
+    write_json(folder / DESCRIPTION_FILE, ({"notice": "SIMULATED"} if description.simulated else {}) | content)
+
+
+def read_description(folder: Path) -> ScanDescription:
+    path = folder / DESCRIPTION_FILE
+    if not path.is_file():
+        raise InputError(f"{folder}: not a scan folder, since it holds no {DESCRIPTION_FILE}")
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] <= FORMAT_VERSION:
+            content.pop("notice", None)
+            return ScanDescription.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f"{path}: damaged, or not the description of a scan") from None
+    raise InputError(
+        f"{path}: scan format {content['format_version']} is newer than format {FORMAT_VERSION}, "
+        "which this version reads. Upgrade omt-station."
+    )

@@ -1,0 +1,55 @@
+"""Where scans lie: DATA/SUBJECT/DATE-TIME_PROTOCOL."""
+
+import itertools
+import os
+import re
+from datetime import datetime
+from pathlib import Path
+
+from omt_station.files.durable import sync
+from protocols.errors import InputError
+
+MAX_SUBJECT_CHARACTERS = 64
+MAX_NAME_BYTES = 120
+
+
+def checked_subject(subject: str) -> str:
+    """Any printable text is an ID, and is recorded as typed. Only what reads as a way out of a folder is not."""
+    subject = subject.strip()
+    if not 0 < len(subject) <= MAX_SUBJECT_CHARACTERS or not subject.isprintable():
+        raise InputError(f"subject: an ID is 1 to {MAX_SUBJECT_CHARACTERS} printable characters, such as 0123 or M-07")
+    if subject.startswith(("/", "\\")) or {".", ".."} & set(re.split(r"[/\\]", subject)):
+        raise InputError(f"subject: `{subject}` reads as a path. Give the animal's ID, such as 0123 or M-07")
+    return subject
+
+
+def new_scan_folder(data: Path, subject: str, protocol: str, started: datetime) -> Path:
+    """A folder that did not exist before this call, whoever else is making one."""
+    parent = data.resolve() / _file_name(subject)
+    parent.mkdir(parents=True, exist_ok=True)
+    name = f"{started:%Y%m%d-%H%M%S}_{_file_name(protocol)}"
+    for repeat in itertools.count(1):
+        folder = parent / (name if repeat == 1 else f"{name}_{repeat}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    sync(parent)
+    sync(parent.parent)
+    return folder
+
+
+def scan_folders(data: Path) -> list[Path]:
+    """Every scan under `data`, however it has been filed since, without opening any."""
+    found = []
+    for folder, subfolders, files in os.walk(data.resolve()):
+        if "scan.json" in files:
+            found.append(Path(folder))
+            subfolders.clear()
+    return sorted(found)
+
+
+def _file_name(text: str) -> str:
+    name = re.sub(r"[^\w.-]", "_", text).strip(".-") or "_"
+    return name.encode()[:MAX_NAME_BYTES].decode(errors="ignore")

@@ -50,8 +50,9 @@ def draw_head(canvas: Canvas, vary: Variation) -> None:
         for bone in mirrored(points):
             canvas.rod(Tissue.BONE, bone, radii_mm)
     patch = canvas.patch((-6, -3, 1), (6, 7, 24))
-    nasal_cavity = SNOUT.holds(patch._replace(s=np.clip(patch.s, 2.5, 14.0)), SKULL_MM) & (np.abs(patch.x) > 0.15)
+    skull_mm, shrunk_mm = float(SKULL_MM * vary.factor(0.35)), float(vary.shift(0.12))
+    nasal_cavity = SNOUT.holds(patch._replace(s=np.clip(patch.s, 2.5, 14.0)), skull_mm) & (np.abs(patch.x) > 0.15)
     patch.paint_in_body(Tissue.BONE, SNOUT.holds(patch) & ~nasal_cavity)
     foramen_magnum = (patch.s > 22) & (np.hypot(patch.x / 1.2, patch.y - 1.9) < 1.35)
-    patch.paint_in_body(Tissue.BONE, BRAIN.holds(patch, -SKULL_MM) & ~foramen_magnum)
-    patch.paint_in_body(Tissue.BRAIN, BRAIN.holds(patch))
+    patch.paint_in_body(Tissue.BONE, BRAIN.holds(patch, shrunk_mm - skull_mm) & ~foramen_magnum)
+    patch.paint_in_body(Tissue.BRAIN, BRAIN.holds(patch, shrunk_mm))

@@ -18,7 +18,7 @@ SKIN_MM = 0.5
 
 
 def draw_fat(canvas: Canvas, vary: Variation) -> None:
-    fatness = vary.factor(0.35)
+    fatness = vary.factor(0.5)
     for pads, in_belly in ((FAT_UNDER_SKIN, False), (FAT_IN_CAVITY, True)):
         for left_centre, half_axes in pads:
             for centre in mirrored(left_centre):
@@ -37,8 +37,8 @@ def draw_organs(canvas: Canvas, vary: Variation) -> None:
 
 def _diaphragm_mm(patch: Patch, vary: Variation) -> np.ndarray:
     """A dome whose top lies behind the heart, and which reaches furthest back beside the spine."""
-    top_x, top_y, top_s = np.add((-0.8, -2.2, 39.3), vary.shift([0.8, 0.8, 1.2]))
-    across, up = vary.factor([0.2, 0.2]) * (0.042, 0.072)
+    top_x, top_y, top_s = np.add((-0.8, -2.2, 39.3), vary.shift([0.8, 0.8, 1.6]))
+    across, up = vary.factor([0.35, 0.35]) * (0.042, 0.072)
     return top_s + across * (patch.x - top_x) ** 2 + up * (patch.y - top_y) ** 2
 
 
@@ -65,8 +65,8 @@ def _draw_abdomen(patch: Patch, abdomen: np.ndarray, vary: Variation) -> None:
     spleen = _organ(patch, vary, (9.8, 1.4, 55.4), (1.2, 6.0, 2.3), (-25, 0, 22), (0.3, 0.8, 1.0), 0.15)
     kidneys = np.minimum(left_kidney, right_kidney)
     # The liver's lobes reach furthest back along the belly and on the right, where they cup the kidney.
-    edge_mm, to_right, to_belly = np.add((48.8, 0.17, 0.12), vary.shift([1.3, 0.08, 0.1]))
-    rim_mm = edge_mm - to_right * patch.x - to_belly * patch.y + 0.012 * (patch.x**2 + patch.y**2)
+    edge_mm, to_right, to_belly, cup = np.add((48.8, 0.17, 0.12, 0.012), vary.shift([1.6, 0.12, 0.15, 0.02]))
+    rim_mm = edge_mm - to_right * patch.x - to_belly * patch.y + cup * (patch.x**2 + patch.y**2)
     # The spleen is as full of blood as the liver, and takes its label.
     patch.paint(Tissue.LIVER, abdomen & ((patch.s < rim_mm) | (spleen < 1)) & (stomach > 1.06) & (kidneys > 1.08))
     patch.paint(Tissue.STOMACH, abdomen & (stomach < 1))

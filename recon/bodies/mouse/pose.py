@@ -40,7 +40,7 @@ class Pose:
         flatness = 1 + vary.shift(0.09) * np.array([0, 0, 0.6, 1, 1, 1, 0])
         lengths_mm = np.diff(KNOTS_MM) * size[:-1] * vary.factor([0.02, 0.15, 0.06, 0.06, 0.06, 0.05])
         scale_xy = np.stack([flatness, 1 / flatness], axis=1) * (size * girth)[:, None]
-        bend_mm = [(2.0, 2.5), (0.8, 1.0), (0.6, 0.7), (0.7, 0.7), (0.9, 0.9), (0.9, 0.9), (2.0, 1.5)]
+        bend_mm = [(2.0, 4.5), (0.8, 1.2), (0.6, 0.9), (0.7, 0.9), (1.0, 1.2), (0.9, 0.9), (2.0, 1.5)]
         return cls(np.r_[0, np.cumsum(lengths_mm)], vary.shift(bend_mm), scale_xy * vary.factor(np.full((7, 2), 0.025)))
 
     def posed_mm(self, standard_mm: ArrayLike) -> np.ndarray:

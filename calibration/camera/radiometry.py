@@ -7,7 +7,7 @@ import numpy as np
 from calibration.camera.sensor import CorrectedFrame
 
 RADIANCE_UNIT = "photons/s/cm²/sr"
-NOMINAL_TRANSMISSION = 0.8  # lens and filter together
+NOMINAL_LENS_TRANSMISSION = 0.85
 NOMINAL_EFFICIENCY = {500: 0.90, 600: 0.90, 650: 0.87, 700: 0.84, 750: 0.72, 800: 0.61, 850: 0.46, 900: 0.30}
 OPEN_SLOT_NM = 600.0
 
@@ -18,9 +18,10 @@ def filter_key(centre_nm: float | None) -> str:
 
 @dataclass(frozen=True)
 class Radiometry:
-    """Filters are named by their centre; None is the open slot."""
+    """Filters are named by their centre; None is the open slot. Data-sheet values stand in for those not measured."""
 
-    etendue_cm2_sr: float  # of an unbinned pixel, from the lens's data; it stands in for filters not measured
+    etendue_cm2_sr: float  # of an unbinned pixel
+    filter_transmission: dict[str, float] = field(default_factory=dict)  # from the data sheets
     responsivity: dict[str, float] = field(default_factory=dict)  # e⁻/s per unbinned pixel, per unit of radiance
 
     def measured(self, centre_nm: float | None) -> bool:
@@ -29,7 +30,8 @@ class Radiometry:
 
     def nominal_responsivity(self, centre_nm: float | None) -> float:
         efficiency = np.interp(centre_nm or OPEN_SLOT_NM, list(NOMINAL_EFFICIENCY), list(NOMINAL_EFFICIENCY.values()))
-        return self.etendue_cm2_sr * NOMINAL_TRANSMISSION * float(efficiency)
+        transmission = NOMINAL_LENS_TRANSMISSION * self.filter_transmission.get(filter_key(centre_nm), 1.0)
+        return self.etendue_cm2_sr * transmission * float(efficiency)
 
     def radiance(self, frame: CorrectedFrame, centre_nm: float | None) -> CorrectedFrame:
         """`frame` comes from `SensorModel.correct`."""

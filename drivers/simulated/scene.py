@@ -17,6 +17,8 @@ class Band:
 
     centre_nm: float
     width_nm: float
+    transmission: float = 0.9
+    leakage: float = 1e-6  # transmission outside the band
 
 
 @dataclass

@@ -6,7 +6,6 @@ from pydantic import Field, model_validator
 
 from protocols.documents import Document
 
-Pixels = Annotated[int, Field(ge=16, le=8192)]
 Pitch = Annotated[float, Field(ge=1, le=5000)]
 Distance = Annotated[float, Field(ge=50, le=5000)]
 Offset = Annotated[float, Field(ge=-200, le=200)]
@@ -14,8 +13,6 @@ Azimuth = Annotated[float, Field(ge=-360, le=360)]
 
 
 class CameraGeometry(Document):
-    rows: Pixels = 1024
-    columns: Pixels = 1024
     pixel_um: Pitch = 13.0
     focal_length_mm: float = Field(17.0, ge=2, le=1000)
     f_number: float = Field(0.95, ge=0.5, le=64)
@@ -32,8 +29,6 @@ class CameraGeometry(Document):
 
 
 class CtGeometry(Document):
-    rows: Pixels = 1944
-    columns: Pixels = 1536
     pixel_um: Pitch = 74.8
     source_to_axis_mm: Distance = 200.0
     source_to_detector_mm: Distance = 300.0

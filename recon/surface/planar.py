@@ -1,0 +1,46 @@
+"""Figures from camera frames alone: the light that leaves towards the camera, and when it peaked."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from calibration.camera.sensor import CorrectedFrame
+from recon.surface.cleaning import lit_region
+from recon.surface.mapping import CM2_PER_MM2
+
+PEAK_SMOOTHING_MM = 0.3
+NEAR_PEAK = 0.85
+PEAK_SIGMAS = 4.0
+
+
+@dataclass(frozen=True)
+class Flux:
+    photons_per_s: float
+    sigma: float
+    peak_radiance: float
+    lit: bool  # there is light above the noise
+
+
+def total_flux(radiance: CorrectedFrame, pixel_mm: float) -> Flux:
+    """π × radiance × area over the lit region: what Lambertian skin that faces the camera would emit."""
+    lit = lit_region(radiance)
+    region = lit if lit.any() else np.ones_like(lit)
+    scale = np.pi * pixel_mm**2 * CM2_PER_MM2
+    sigma = np.sqrt(np.sum(radiance.sigma[region] ** 2, dtype=float))
+    peak = cv2.GaussianBlur(radiance.values, (0, 0), PEAK_SMOOTHING_MM / pixel_mm).max()
+    return Flux(scale * float(radiance.values[region].sum(dtype=float)), scale * float(sigma), float(peak), lit.any())
+
+
+def peak_time_s(times_s: np.ndarray, fluxes: np.ndarray, sigmas: np.ndarray) -> float | None:
+    """The top of a curve through the readings near the highest. None unless the light both rose and fell."""
+    top = int(fluxes.argmax())
+    ends = [0, -1]
+    if not (fluxes[top] - fluxes[ends] > PEAK_SIGMAS * np.hypot(sigmas[top], sigmas[ends])).all():
+        return None
+    high = np.flatnonzero(fluxes >= NEAR_PEAK * fluxes[top])
+    near = slice(min(high[0], top - 1), max(high[-1], top + 1) + 1)
+    # The curve rises faster than it falls, which a cubic can follow.
+    curve = np.polynomial.Polynomial.fit(times_s[near], fluxes[near], 3 if len(times_s[near]) > 4 else 2)
+    fine_s, smooth = curve.linspace(1000)
+    return float(fine_s[smooth.argmax()])

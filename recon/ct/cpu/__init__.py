@@ -1,0 +1,1 @@
+"""FDK's two kernels for the CPU, in explicit vector code."""

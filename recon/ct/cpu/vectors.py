@@ -1,0 +1,147 @@
+"""A vector of float32 for numba kernels, written as LLVM IR so that installing needs no compiler.
+
+LLVM lowers the arithmetic to whatever the CPU has. Only `interpolate` names instructions, with a portable form behind
+them. Lanes never mix, so results do not depend on the vector's width; a CPU without fused multiply-add rounds twice.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+# numba keys its cache on the same features, so a cached kernel always has the width that is chosen here.
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+INSTRUCTIONS = "AVX-512" if "+avx512f" in _FEATURES else "AVX2" if "+avx2" in _FEATURES else "portable"
+LANES = 16 if INSTRUCTIONS == "AVX-512" else 8
+# Positions are fixed-point numbers with as many fraction bits as a float32 has.
+FRACTION_BITS = 23
+
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+Intrinsic = tuple[Any, Callable[..., Any]]
+
+
+class _VectorType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name=f"float32x{LANES}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector_type: Any) -> None:
+        super().__init__(manager, vector_type, _FLOATS)
+
+
+_VECTOR = _VectorType()
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """float32 that starts on a cache line."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + 16, np.float32)
+    start = -spare.ctypes.data % 64 // 4
+    return spare[start : start + size].reshape(shape)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Intrinsic:
+    """LANES values of a contiguous float32 array, from a flat index. Nothing checks the bounds."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _VECTOR(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Intrinsic:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, _VECTOR), build
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Intrinsic:
+    return _VECTOR(types.float32), lambda context, builder, signature, values: _splat(builder, values[0], _FLOATS)
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Intrinsic:
+    """a × b + c."""
+    return _VECTOR(a, b, c), lambda context, builder, signature, values: _multiply_add(builder, *values)
+
+
+@intrinsic
+def interpolate(_: Any, low: Any, high: Any, start: Any, step: Any) -> Intrinsic:
+    """Read the table of 2 × LANES values in `low` and `high` linearly, at the fixed-point `start + lane × step`."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        starts, steps = (_splat(builder, value, _INTEGERS) for value in values[2:])
+        positions = builder.add(starts, builder.mul(steps, _INTEGERS(list(range(LANES)))))
+        whole = builder.lshr(positions, _every_lane(FRACTION_BITS))
+        # Under the exponent of 1.0, the fraction's bits read as 1 + fraction.
+        bits = builder.or_(builder.and_(positions, _every_lane((1 << FRACTION_BITS) - 1)), _every_lane(0x3F800000))
+        fraction = builder.fsub(builder.bitcast(bits, _FLOATS), _FLOATS([1.0] * LANES))
+        below = _look_up(builder, values[0], values[1], whole)
+        above = _look_up(builder, values[0], values[1], builder.add(whole, _every_lane(1)))
+        return _multiply_add(builder, fraction, builder.fsub(above, below), below)
+
+    return _VECTOR(low, high, types.int32, types.int32), build
+
+
+def _look_up(builder: Any, low: Any, high: Any, index: Any) -> Any:
+    """Permutes within registers take the place of gathers from memory, which are several times slower."""
+    if INSTRUCTIONS == "AVX-512":
+        return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, index, high)
+    if INSTRUCTIONS == "AVX2":
+        halves = [_call(builder, "llvm.x86.avx2.permps", half, index) for half in (low, high)]
+        return builder.select(builder.icmp_signed("<", index, _every_lane(LANES)), *halves)
+    table = builder.shuffle_vector(low, high, ir.VectorType(ir.IntType(32), 2 * LANES)(list(range(2 * LANES))))
+    found = _FLOATS(ir.Undefined)
+    for lane in map(ir.IntType(32), range(LANES)):
+        value = builder.extract_element(table, builder.extract_element(index, lane))
+        found = builder.insert_element(found, value, lane)
+    return found
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer())
+
+
+def _every_lane(value: int) -> Any:
+    return _INTEGERS([value] * LANES)
+
+
+def _splat(builder: Any, value: Any, vector_type: Any) -> Any:
+    first = builder.insert_element(vector_type(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _every_lane(0))
+
+
+def _multiply_add(builder: Any, *values: Any) -> Any:
+    return _call(builder, f"llvm.fmuladd.v{LANES}f32", *values)
+
+
+def _call(builder: Any, name: str, *values: Any) -> Any:
+    signature = ir.FunctionType(_FLOATS, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Intrinsic:
+        return _VECTOR(a, b), lambda context, builder, signature, values: getattr(builder, instruction)(*values)
+
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _VECTOR else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -98,7 +98,8 @@ def choose_grid(
     top_mm = float(seen_heights_mm(geometry, np.zeros(()), min(lifts_mm))[1])
     if voxel_mm is None:
         finest_mm = geometry.pixel_mm / geometry.magnification
-        voxel_mm = finest_mm * math.ceil(
+        fitting_mm = (width_mm**2 * (top_mm - bottom_mm) / DEFAULT_MAX_VOXELS) ** (1 / 3)
+        voxel_mm = finest_mm * math.ceil(fitting_mm / finest_mm)
             (width_mm**2 * (top_mm - bottom_mm) / DEFAULT_MAX_VOXELS) ** (1 / 3) / finest_mm
         )
     _check_voxel(voxel_mm)

@@ -76,7 +76,7 @@ def field_radius_mm(geometry: ConeBeamGeometry) -> float:
 
 
 def seen_heights_mm(geometry: ConeBeamGeometry, radius_mm: np.ndarray, lift_mm: float) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest z of the object that stay on the panel for a whole turn, at each distance from the axis."""
+    """The lowest and highest z that stay on the panel for a whole turn, at each distance from the axis."""
     half_height_mm = geometry.detector_rows * geometry.pixel_mm / 2
     bottom_mm, top_mm = geometry.detector_offset_z_mm - half_height_mm, geometry.detector_offset_z_mm + half_height_mm
     near, far = ((geometry.source_to_axis_mm + side * radius_mm) / geometry.source_to_detector_mm for side in (-1, 1))
@@ -100,8 +100,6 @@ def choose_grid(
         finest_mm = geometry.pixel_mm / geometry.magnification
         fitting_mm = (width_mm**2 * (top_mm - bottom_mm) / DEFAULT_MAX_VOXELS) ** (1 / 3)
         voxel_mm = finest_mm * math.ceil(fitting_mm / finest_mm)
-            (width_mm**2 * (top_mm - bottom_mm) / DEFAULT_MAX_VOXELS) ** (1 / 3) / finest_mm
-        )
     _check_voxel(voxel_mm)
     across, tall = (max(1, round(extent_mm / voxel_mm)) for extent_mm in (width_mm, top_mm - bottom_mm))
     return Grid((across, across, tall), voxel_mm, (0.0, 0.0, (bottom_mm + top_mm) / 2))

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from calibration.errors import DataError
+from recon.volume import Volume
+
 
 @dataclass(frozen=True, eq=False)
 class Emitter:
-    """Light made inside the body, radiating equally in all directions from a cloud of equally bright points."""
+    """Light made inside the body, radiating equally in all directions from a cloud of points."""
 
     points_mm: np.ndarray
+    weights: np.ndarray | None = None  # relative brightness of each point; equal if not given
 
     @classmethod
     def ball(cls, centre_mm: np.ndarray, radius_mm: float, points: int = 512) -> "Emitter":
@@ -30,3 +34,21 @@ class Beam:
     start_mm: np.ndarray  # any point on the beam outside the body, on the laser's side
     direction: np.ndarray
     radius_mm: float
+
+
+def entry_points(beam: Beam, labels: Volume, rays: int = 256) -> np.ndarray:
+    """Where rays spread evenly over the beam first lie in tissue. Rays that miss the body are left out."""
+    direction = beam.direction / np.linalg.norm(beam.direction)
+    across = np.linalg.svd(direction[None])[2][1:]
+    rank = np.arange(rays) + 0.5
+    azimuth = rank * np.pi * (3 - np.sqrt(5))
+    disc = beam.radius_mm * np.sqrt(rank / rays)[:, None] * np.stack([np.cos(azimuth), np.sin(azimuth)], axis=1)
+    to_middle_mm = (labels.to_mm((labels.shape_xyz - 1) / 2) - beam.start_mm) @ direction
+    half_diagonal_mm = np.linalg.norm(labels.shape_xyz * labels.spacing_mm) / 2
+    along_mm = to_middle_mm + np.arange(-half_diagonal_mm, half_diagonal_mm, labels.spacing_mm.min() / 4)
+    points_mm = (beam.start_mm + disc @ across)[:, None] + along_mm[:, None] * direction
+    inside = labels.values_at(points_mm) > 0
+    hits = np.flatnonzero(inside.any(axis=1))
+    if not hits.size:
+        raise DataError("the laser beam misses the body")
+    return points_mm[hits, inside[hits].argmax(axis=1)]

@@ -1,0 +1,136 @@
+"""Radiative transport by Monte Carlo: right where diffusion is poor, in muscle, in liver and near the skin."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from scipy import ndimage
+
+from calibration.errors import DataError
+from recon.accelerator import cuda_available
+from recon.light import photon, photon_walk
+from recon.light.boundary import Boundary
+from recon.light.optics import Optics
+from recon.light.sources import Beam, Emitter, entry_points
+from recon.volume import Volume
+
+MAX_LAUNCHES = 65536
+MIN_GPU_PACKETS = 100_000
+MIN_MUA_PER_MM = 1e-5  # so that roulette ends a packet trapped in a clear pocket
+
+Walk = tuple[np.ndarray, np.ndarray, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Transport:
+    """Per unit of power emitted, or entering the body."""
+
+    power: np.ndarray  # leaving each boundary voxel
+    variance: np.ndarray  # of `power`, from the finite number of packets
+    fluence: Volume | None  # per mm²
+    steps: int  # the work that it took
+
+
+class MonteCarlo:
+    """A body made ready for photons.
+
+    Scattering is Henyey-Greenstein, with one `anisotropy` for all tissues and each one's reduced scattering kept
+    (the similarity relation). Only the skin refracts. With `smooth_skin` the staircase lets out as much light as the
+    smooth surface that it stands for; without, each voxel face is a real one.
+    """
+
+    def __init__(self, labels: Volume, boundary: Boundary, *, smooth_skin: bool, anisotropy: float = 0.5) -> None:
+        self.labels, self._anisotropy = labels, anisotropy
+        self._draws = photon.draw_table(anisotropy)
+        padded = np.pad(labels.array.astype(np.uint8), 1)
+        uniform = (ndimage.maximum_filter(padded, 3) == ndimage.minimum_filter(padded, 3)) & (padded > 0)
+        clearance_mm = ndimage.distance_transform_edt(uniform, sampling=labels.spacing_mm[::-1])
+        clearance = np.clip(clearance_mm / photon.CLEARANCE_STEP_MM - 0.1, 0, 255).astype(np.uint16)
+        self._cells = clearance << 8 | padded
+        rows = np.full(labels.array.shape, -1, np.int32)
+        rows.flat[boundary.voxels] = np.arange(len(boundary))
+        self._rows = np.pad(rows, 1, constant_values=-1).ravel()
+        self._openness = boundary.area_mm2 / boundary.open_area_mm2 if smooth_skin else np.ones(len(boundary))
+        self._tissues = np.flatnonzero(np.bincount(padded.ravel()))[1:]
+
+    def run(
+        self, optics: Optics, source: Emitter | Beam, packets: int, *, seed: int = 0, fluence: bool = False
+    ) -> Transport:
+        return self.run_each(optics, [source], packets, seed=seed, fluence=fluence)[0]
+
+    def run_each(
+        self, optics: Optics, sources: Sequence[Emitter | Beam], packets: int, *, seed: int = 0, fluence: bool = False
+    ) -> list[Transport]:
+        """The light of each source by itself, from `packets` packets each."""
+        body = self.body(optics)
+        generator = np.random.default_rng(seed)
+        launches = [self.launches(source, generator) for source in sources]
+        voxels = self._cells.size if fluence else 0
+        walks = None
+        if packets * len(sources) >= MIN_GPU_PACKETS and cuda_available():
+            walks = _walk_on_gpu(packets, seed, body, launches, voxels)
+        if walks is None:
+            seeds = generator.integers(2**62, size=len(sources))
+            walks = [_walk_on_cpu(packets, *start, body, voxels) for start in zip(seeds, launches, strict=True)]
+        return [self._transport(packets, *walk) for walk in walks]
+
+    def _transport(self, packets: int, escaped: np.ndarray, path_mm: np.ndarray, steps: int) -> Transport:
+        power, squares = escaped.astype(float).reshape(-1, 2).T
+        fluence = None
+        if path_mm.size:
+            inner = path_mm.reshape(self._cells.shape)[1:-1, 1:-1, 1:-1] * (self.labels.array > 0)
+            fluence = self.labels.with_array(inner / np.float32(packets * self.labels.voxel_mm3))
+        return Transport(power / packets, squares / packets**2, fluence, steps)
+
+    def body(self, optics: Optics) -> photon.Body:
+        media = np.ones((256, 4), np.float32)
+        for label in self._tissues:
+            medium = optics[label]
+            mus_per_mm = medium.musp_per_mm / (1 - self._anisotropy)
+            media[label, :3] = max(medium.mua_per_mm, MIN_MUA_PER_MM), mus_per_mm, medium.refractive_index
+        voxels_per_mm = (1 / self.labels.spacing_mm).astype(np.float32)
+        return photon.Body(self._cells, voxels_per_mm, media, self._draws, self._rows, self._openness)
+
+    def launches(self, source: Emitter | Beam, generator: np.random.Generator) -> np.ndarray:
+        """Rows of a start, in voxels from the padded grid's corner, and a direction; zero means any."""
+        if isinstance(source, Beam):
+            points_mm = entry_points(source, self.labels)
+            direction = source.direction @ self.labels.direction / np.linalg.norm(source.direction)
+        else:
+            inside = self.labels.values_at(source.points_mm) > 0
+            if not inside.any():
+                raise DataError("the source lies wholly outside the body")
+            points_mm, direction = source.points_mm[inside], np.zeros(3)
+            if source.weights is not None:
+                share = np.cumsum(source.weights[inside], dtype=float)
+                points_mm = points_mm[
+                    np.searchsorted(share, (np.arange(MAX_LAUNCHES) + 0.5) / MAX_LAUNCHES * share[-1])
+                ]
+        # Shuffled, so that fewer packets than points still sample the whole source.
+        index = generator.permutation(self.labels.to_index(points_mm))
+        starts = np.rint(index) + np.clip(index - np.rint(index), -0.499, 0.499) + 1.5
+        return np.hstack([starts, np.broadcast_to(direction, starts.shape)], dtype=np.float32)
+
+
+def _walk_on_cpu(packets: int, seed: int, launches: np.ndarray, body: photon.Body, voxels: int) -> Walk:
+    lanes = numba.get_num_threads()
+    escaped, path_mm = np.zeros((lanes, 2 * len(body.openness))), np.zeros((lanes, voxels), np.float32)
+    steps = photon_walk.walk(packets, seed, body, launches, escaped, path_mm)
+    return escaped.sum(axis=0), path_mm.sum(axis=0), steps
+
+
+def _walk_on_gpu(
+    packets: int, seed: int, body: photon.Body, launches: list[np.ndarray], voxels: int
+) -> list[Walk] | None:
+    """None if numba cannot use the GPU, or its memory runs out."""
+    try:
+        from recon.light.photon_walk_cuda import walk_each
+
+        with warnings.catch_warnings(action="ignore"):  # a small grid of threads is reported as a warning
+            return walk_each(packets, seed, body, launches, voxels)
+    except Exception as error:  # numba's CUDA errors share no base class
+        logging.getLogger(__name__).warning("Monte Carlo runs on the CPU, since the GPU failed: %s", error)
+        return None

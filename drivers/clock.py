@@ -43,6 +43,10 @@ class Clock(ABC):
         """The date of a moment on this clock; by default, of now."""
         return self._origin + timedelta(seconds=self.now_s() if time_s is None else time_s)
 
+    def not_before(self, date: datetime) -> None:
+        """Move the calendar on to `date`. Simulated time runs ahead of the wall, and a resumed scan must follow it."""
+        self._origin += max(date - self.utc(), timedelta())
+
     def wait_for(
         self, condition: Callable[[], bool], timeout_s: float, *, device: str, goal: str, poll_s: float = 0.05
     ) -> None:

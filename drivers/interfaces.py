@@ -7,7 +7,7 @@ called from any thread, also during an exposure or a move and after an abort.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, Protocol
@@ -201,3 +201,5 @@ class Devices:
     panel: Panel
     door: Door
     stages: Mapping[Axis, Stage]  # always rotation and lift; x, y and z where fitted
+    # For each source that cannot be read back and that the camera can see from here: whether the chamber is dark.
+    seen_dark: Callable[[], Mapping[str, bool]] = dict

@@ -41,6 +41,7 @@ class CameraConfig(Section):
     min_temperature_c: Annotated[float, Field(ge=-100, le=20)] = -80.0
     max_em_gain: Annotated[int, Field(ge=1, le=300)] = 300
     max_exposure_s: Positive = 3600.0
+    dark_limit_counts: Positive = 5.0
     index: Annotated[int, Field(ge=0)] = 0
     library: str = "/usr/local/lib/libandor.so"
     ini_folder: str = "/usr/local/etc/andor/"
@@ -191,8 +192,8 @@ class StageConfig(Section):
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if not self.minimum <= self.home_position <= self.maximum or self.minimum == self.maximum:
-            raise ValueError("minimum must be below maximum, with home_position between them")
+        if self.minimum >= self.maximum:
+            raise ValueError("minimum must be below maximum")
         return self
 
     @property

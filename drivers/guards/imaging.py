@@ -1,0 +1,107 @@
+"""Frames that are taken only when the sensor is safe, and handed over only if nothing went wrong meanwhile."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from drivers.errors import BadFrame, Refused, SourceFault
+from drivers.guards.supervisor import Supervisor
+from drivers.interfaces import CameraFrame, CameraSettings, PanelFrame, PanelSettings
+from drivers.limits import check_range, check_tube_is_emitting
+from drivers.settings import Filter
+
+
+class GuardedCamera:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._raw = supervisor.raw
+        camera = supervisor.raw.camera
+        self.identify, self.cool, self.cooling = camera.identify, camera.cool, camera.cooling
+        self.make_safe, self.close = camera.make_safe, camera.close
+
+    def expose(self, settings: CameraSettings) -> CameraFrame:
+        self._supervisor.check_not_stopped()
+        with self._supervisor.camera_in_use, ExitStack() as precautions:
+            if settings.shutter_open:
+                precautions.enter_context(self._open_shutter(settings))
+            frame = self._raw.camera.expose(settings)
+        _check_not_blank("camera", frame)
+        return frame
+
+    @contextmanager
+    def _open_shutter(self, settings: CameraSettings) -> Iterator[None]:
+        supervisor = self._supervisor
+        with ExitStack() as precautions:
+            # Only a photograph may be taken with the door open.
+            if settings.em_gain > 1 or "white_light" not in supervisor.switched_on:
+                precautions.enter_context(self._door_watched())
+            if settings.em_gain > 1:
+                precautions.enter_context(supervisor.changing_the_light("camera"))
+            fitted = supervisor.filter_in_place()
+            if settings.em_gain > 1:
+                self._check_darkness(fitted, settings.em_gain)
+            yield
+        if "laser" in supervisor.switched_on and not self._raw.laser.status().is_on:
+            raise SourceFault("laser", "went off during the exposure; check its interlock and key")
+
+    @contextmanager
+    def _door_watched(self) -> Iterator[None]:
+        self._supervisor.check_door()
+        self._supervisor.needs_closed_door.add("camera")
+        try:
+            yield
+        finally:
+            self._supervisor.needs_closed_door.discard("camera")
+        self._supervisor.check_door()
+
+    def _check_darkness(self, fitted: Filter, em_gain: int) -> None:
+        risk = f"at EM gain {em_gain} it could ruin the sensor"
+        if self._raw.white_light.status().is_on is not False:
+            raise Refused("camera", f"the white light is not off, and {risk}")
+        is_laser_blocked = fitted.blocks(self._supervisor.config.laser.wavelength_nm)
+        if not is_laser_blocked and self._raw.laser.status().is_on is not False:
+            raise Refused("camera", f"filter {fitted.name} passes the laser, and {risk}")
+        for source, is_dark in self._supervisor.seen_dark().items():
+            if not is_dark:
+                raise SourceFault(source, f"was commanded off, but the camera still sees light, and {risk}")
+
+
+class GuardedPanel:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self.identify, self.close = supervisor.raw.panel.identify, supervisor.raw.panel.close
+
+    def expose(self, settings: PanelSettings) -> PanelFrame:
+        self._supervisor.check_not_stopped()
+        needs_beam = "tube" in self._supervisor.switched_on
+        frame = self._supervisor.raw.panel.expose(settings)
+        status = self._supervisor.raw.tube.status()
+        if needs_beam:
+            check_tube_is_emitting(status)
+        elif status.is_emitting:
+            raise SourceFault("tube", "is emitting, though it was not switched on")
+        _check_not_blank("panel", frame)
+        return frame
+
+
+class GuardedWheel:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        wheel = supervisor.raw.filter_wheel
+        self.identify, self.slot, self.close = wheel.identify, wheel.slot, wheel.close
+
+    def move_to(self, slot: int) -> int:
+        supervisor = self._supervisor
+        supervisor.check_not_stopped()
+        check_range("filter_wheel", "slot", slot, 1, supervisor.config.filter_wheel.slots)
+        # The wheel passes the empty slot on its way.
+        with supervisor.changing_the_light("filter_wheel"):
+            supervisor.expected_slot, supervisor.is_slot_lost = slot, True
+            reached = supervisor.raw.filter_wheel.move_to(slot)
+            supervisor.is_slot_lost = False
+        return reached
+
+
+def _check_not_blank(device: str, frame: CameraFrame | PanelFrame) -> None:
+    """Both detectors add a bias of hundreds of counts, so a real frame is never all zero."""
+    if not frame.pixels.any():
+        raise BadFrame(device, "returned a frame of zeros")

@@ -1,0 +1,94 @@
+"""The simulated camera and flat panel."""
+
+from concurrent.futures import Future, wait
+from dataclasses import replace
+
+import numpy as np
+
+from drivers import limits, timing
+from drivers.clock import ABORT_POLL_S, Clock
+from drivers.errors import BadFrame
+from drivers.interfaces import CameraFrame, CameraSettings, Cooling, PanelFrame, PanelSettings
+from drivers.simulated.emccd_sensor import EmccdExposure
+from drivers.simulated.faults import FaultKind
+from drivers.simulated.link import SimulatedDevice
+from drivers.simulated.panel_sensor import PanelExposure
+from drivers.simulated.simulation import Simulation
+
+READOUTS_MHZ = {"em": (30.0, 20.0, 10.0, 1.0), "conventional": (1.0, 0.1)}
+
+
+class SimulatedCamera(SimulatedDevice):
+    def __init__(self, simulation: Simulation) -> None:
+        super().__init__("camera", simulation)
+        self._config = simulation.config.camera
+        self._is_cut_short = False
+
+    def cool(self, setpoint_c: float) -> None:
+        limits.check_setpoint(setpoint_c, self._config)
+        with self._command():
+            self._simulation.cooler.set(round(setpoint_c))
+
+    def cooling(self) -> Cooling:
+        with self._command():
+            return self._simulation.cooler.read()
+
+    def expose(self, settings: CameraSettings) -> CameraFrame:
+        limits.check_camera(settings, self._config)
+        limits.check_choice("camera", "readout_mhz", settings.readout_mhz, READOUTS_MHZ[settings.amplifier])
+        limits.check_choice("camera", "preamp", settings.preamp, (1, 2))
+        used = replace(settings, shift_us=min(timing.SHIFTS_US, key=lambda shift: abs(shift - settings.shift_us)))
+        self._clock.check()
+        started_s = self._clock.now_s()
+        self._is_cut_short = False
+        with self._command():
+            drawing = self._simulation.start_camera_exposure(self._as_exposure(used))
+        try:
+            self._clock.sleep_until(started_s + timing.camera_frame_s(used, self._config))
+        finally:
+            self._simulation.end_camera_exposure()
+        pixels = _collect(drawing, self._clock)
+        if self._is_cut_short or self._simulation.faults.strikes(FaultKind.DROPPED_FRAME, "camera"):
+            raise BadFrame("camera", "ended its exposure without a frame")
+        return CameraFrame(pixels, used, self.cooling(), started_s)
+
+    def make_safe(self) -> None:
+        with self._command():
+            self._is_cut_short = True
+            self._simulation.end_camera_exposure()
+
+    def _as_exposure(self, settings: CameraSettings) -> EmccdExposure:
+        return EmccdExposure(
+            exposure_s=settings.exposure_s,
+            binning=settings.binning,
+            amplifier=settings.amplifier,
+            preamp=settings.preamp,
+            em_gain=settings.em_gain,
+            readout_mhz=settings.readout_mhz,
+            temperature_c=self._simulation.cooler.read().temperature_c,
+            shutter_open=settings.shutter_open,
+        )
+
+
+class SimulatedPanel(SimulatedDevice):
+    def __init__(self, simulation: Simulation) -> None:
+        super().__init__("panel", simulation)
+
+    def expose(self, settings: PanelSettings) -> PanelFrame:
+        limits.check_panel(settings, self._simulation.config.panel)
+        self._clock.check()
+        started_s = self._clock.now_s()
+        with self._command():
+            exposure = PanelExposure(settings.exposure_s, settings.binning, settings.full_well)
+            drawing = self._simulation.start_panel_exposure(exposure)
+        self._clock.sleep_until(started_s + timing.panel_frame_s(settings))
+        pixels = _collect(drawing, self._clock)
+        if self._simulation.faults.strikes(FaultKind.DROPPED_FRAME, "panel"):
+            raise BadFrame("panel", "ended its exposure without a frame")
+        return PanelFrame(pixels, settings, started_s)
+
+
+def _collect(drawing: Future[np.ndarray], clock: Clock) -> np.ndarray:
+    while not wait([drawing], ABORT_POLL_S).done:
+        clock.check()
+    return drawing.result()

@@ -1,0 +1,144 @@
+"""Opens a station's devices for one owner, and leaves them safe."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from drivers.clock import Clock, InstantClock, RealClock, repeat_in_thread
+from drivers.errors import DeviceError
+from drivers.guards.assembly import guarded
+from drivers.interfaces import Device, Devices
+from drivers.safety import SOURCES, OffReport, all_off, switch_off, try_all
+from drivers.settings import DevicesConfig
+from drivers.simulated.faults import Fault
+from drivers.simulated.scene import World
+from drivers.simulated.simulation import Simulation
+from omt_station.rig.factory import DeviceFactory
+from omt_station.rig.ownership import Ownership
+from protocols.errors import InputError
+
+STOP_POLL_S = 0.1
+
+log = logging.getLogger(__name__)
+
+
+class RigError(DeviceError):
+    """The rig could not be opened and made safe. Lists every device that failed, not only the first."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("rig", "\n  ".join(["cannot be used; `omt doctor` checks each device", *problems]))
+
+
+class StopWatcher:
+    """Obeys `omt safe-off`. Requests made before the rig was opened, or before `forget`, do not count."""
+
+    def __init__(self, ownership: Ownership, clock: Clock) -> None:
+        self._ownership = ownership
+        self._clock = clock
+        self.forget()
+
+    def forget(self) -> None:
+        self._known = self._answered = self._ownership.stop_requests()
+
+    def check(self) -> None:
+        if self._ownership.stop_requests() != self._known:
+            self._clock.abort("stopped by `omt safe-off`")
+
+    def obey(self, devices: Devices) -> None:
+        requests = self._ownership.stop_requests()
+        if requests != self._answered:
+            self._answered = requests
+            self._clock.abort("stopped by `omt safe-off`")
+            report = switch_off(devices)
+            with suppress(OSError):
+                self._ownership.answer_stop(requests, report)
+
+
+@dataclass(frozen=True)
+class Rig:
+    devices: Devices
+    identities: dict[str, str]
+    simulation: Simulation  # what the simulated devices and the emulators really did
+    start_up: OffReport
+    _stop_watcher: StopWatcher
+
+    @property
+    def clock(self) -> Clock:
+        return self.devices.clock
+
+    def rearm(self) -> None:
+        """Forget an abort, an opened door or a safe-off. Only for when an operator has asked for something new."""
+        self._stop_watcher.forget()
+        self.clock.rearm()
+
+
+@contextmanager
+def open_rig(
+    config: DevicesConfig,
+    *,
+    station_path: Path | None = None,
+    world: World | None = None,
+    speed: float | None = None,
+    faults: Sequence[Fault] = (),
+) -> Iterator[Rig]:
+    """`world` is what simulated devices see; `speed` paces their time, which otherwise takes no waiting."""
+    clock = choose_clock(config, speed)
+    ownership = Ownership(config, station_path)
+    with ExitStack() as stack:
+        stack.enter_context(ownership.held())
+        stop_watcher = StopWatcher(ownership, clock)
+        simulation = Simulation(config, clock, world or World(), faults)
+        opened, identities = _open_all(DeviceFactory(config, clock, simulation), stack)
+        stages = {axis: opened.pop(axis) for axis in config.stages}
+        devices = stack.enter_context(guarded(Devices(clock, stages=stages, **opened), config, stop_watcher.check))
+        start_up = all_off(devices)
+        if not start_up.is_safe:
+            raise RigError(start_up.faults)
+        stack.callback(_leave_safe, devices)
+        stack.callback(repeat_in_thread(STOP_POLL_S, lambda: stop_watcher.obey(devices)))
+        yield Rig(devices, identities, simulation, start_up, stop_watcher)
+
+
+def choose_clock(config: DevicesConfig, speed: float | None) -> Clock:
+    if speed is None:
+        return RealClock() if config.has_hardware else InstantClock()
+    if config.has_hardware:
+        raise InputError("--sim-speed is for a station with no real device")
+    if not 0 < speed < math.inf:
+        raise InputError(f"--sim-speed must be a number above 0, not {speed:g}")
+    return RealClock(speed)
+
+
+def _open_all(factory: DeviceFactory, stack: ExitStack) -> tuple[dict[str, Any], dict[str, str]]:
+    opened: dict[str, Any] = {}
+    identities: dict[str, str] = {}
+    problems: list[str] = []
+    for name in factory.names:
+        try:
+            opened[name] = device = factory.open(name)
+            stack.callback(_close, device)
+            if name in SOURCES:
+                # Not left until all is open: the camera alone takes seconds, and another device may fail.
+                problems += try_all({name: device.off}).faults
+            identities[name] = device.identify()
+        except DeviceError as error:
+            problems.append(str(error))
+    if problems:
+        raise RigError(list(dict.fromkeys(problems)))
+    return opened, identities
+
+
+def _leave_safe(devices: Devices) -> None:
+    for fault in switch_off(devices).faults:
+        log.error("FAULT: %s", fault)
+
+
+def _close(device: Device) -> None:
+    try:
+        device.close()
+    except DeviceError as error:
+        log.warning("%s", error)

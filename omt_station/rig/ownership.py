@@ -1,0 +1,100 @@
+"""Who holds a rig, and how another process asks the holder to stop. Both go through files in one run-time folder."""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from drivers.safety import OffReport, OffResult, Outcome
+from drivers.settings import DevicesConfig
+from protocols.errors import InputError
+
+RUN_FOLDER = "/run/lock/omt-station"
+
+
+class Ownership:
+    """Hardware is known by its ports and addresses, so two station files that name one device share its lock."""
+
+    def __init__(self, config: DevicesConfig, station_path: Path | None) -> None:
+        self._is_exclusive = config.has_hardware
+        names = _hardware_names(config) if config.has_hardware else [str(station_path and station_path.resolve())]
+        self._folder = Path(os.environ.get("OMT_RUN_DIR", RUN_FOLDER))
+        self._stems = [self._folder / hashlib.sha256(name.encode()).hexdigest()[:16] for name in names]
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The kernel releases the locks when the process ends, however it ends. A simulated rig needs none."""
+        with ExitStack() as locks:
+            for stem in self._stems if self._is_exclusive else ():
+                descriptor = self._open(stem.with_suffix(".lock"))
+                locks.callback(os.close, descriptor)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    holder = _read(stem.with_suffix(".lock"))
+                    raise InputError(f"the rig is in use by {holder}; wait, or stop it with `omt safe-off`") from None
+                os.ftruncate(descriptor, 0)
+                os.write(descriptor, f"process {os.getpid()} (omt {shlex.join(sys.argv[1:2])})".encode())
+            yield
+
+    def request_stop(self) -> None:
+        request = secrets.token_hex(8)
+        for stem in self._stems:
+            self._write(stem.with_suffix(".stop"), request)
+
+    def stop_requests(self) -> list[str]:
+        """Changes with every request."""
+        return [_read(stem.with_suffix(".stop")) for stem in self._stems]
+
+    def answer_stop(self, requests: list[str], report: OffReport) -> None:
+        for stem, request in zip(self._stems, requests, strict=True):
+            self._write(stem.with_suffix(".answer"), json.dumps({"request": request, **report.to_json()}))
+
+    def holders_answer(self) -> OffReport | None:
+        """What the holder did about the latest request, once it has done it."""
+        for stem, request in zip(self._stems, self.stop_requests(), strict=True):
+            with suppress(json.JSONDecodeError):
+                answer = json.loads(_read(stem.with_suffix(".answer")))
+                if answer["request"] == request:
+                    rows = answer["devices"]
+                    return OffReport(tuple(OffResult(r["device"], Outcome(r["outcome"]), r["problem"]) for r in rows))
+        return None
+
+    def _open(self, path: Path) -> int:
+        """The service and the operators are different users, and each must be able to stop the other."""
+        with suppress(FileExistsError):
+            self._folder.mkdir(parents=True)
+            self._folder.chmod(0o777)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        with suppress(PermissionError):
+            os.fchmod(descriptor, 0o666)
+        return descriptor
+
+    def _write(self, path: Path, text: str) -> None:
+        with os.fdopen(self._open(path), "w", encoding="utf-8") as file:
+            file.write(text)
+            file.truncate()
+
+
+def _hardware_names(config: DevicesConfig) -> list[str]:
+    ports = {str(section.port) for section in config.serial_sections().values()}
+    # Both spellings: a link in /dev/serial has no target while its adapter is unplugged.
+    names = ports | {os.path.realpath(port) for port in ports if port.startswith("/")}
+    if config.camera.driver == "andor":
+        names.add(f"andor {config.camera.index}")
+    if config.panel.driver == "epics":
+        names.add(f"epics {config.panel.address} {config.panel.prefix}")
+    return sorted(names)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8")
+    except FileNotFoundError:
+        return ""

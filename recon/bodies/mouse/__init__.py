@@ -2,6 +2,9 @@
 
 from typing import Literal, get_args
 
+import numpy as np
+from scipy import ndimage
+
 from recon.bodies.mouse.canvas import Canvas
 from recon.bodies.mouse.head import draw_head
 from recon.bodies.mouse.limbs import draw_limb_bones, draw_limbs, limb_joints
@@ -34,4 +37,6 @@ def procedural_mouse(seed: int | None, voxel_mm: float = 0.5, region: Region = "
     draw_ribs(canvas)
     draw_limb_bones(canvas, joints)
     draw_head(canvas, vary)
-    return canvas.labels
+    # A cut leaves a paw loose, and coarse voxels crumble the ears.
+    pieces, _ = ndimage.label(canvas.labels.array)
+    return canvas.labels.with_array(canvas.labels.array * (pieces == np.bincount(pieces[pieces > 0]).argmax()))

@@ -1,0 +1,1 @@
+"""Placing the organs that CT cannot see, by fitting a labelled mouse to those that it can."""

@@ -1,0 +1,66 @@
+"""Moving between a CT's own grid and the smaller ones that the work is done on."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from recon.anatomy.morphology import Box
+from recon.volume import Volume
+
+
+def block_size(volume: Volume, voxel_mm: float) -> np.ndarray:
+    """How many voxels along x, y and z come nearest to this size."""
+    return np.maximum(np.rint(voxel_mm / volume.spacing_mm), 1).astype(int)
+
+
+def binned(volume: Volume, block_xyz: np.ndarray, combine: str = "mean") -> Volume:
+    """One float32 value per block, its `mean` or `max`. Blocks at the far edges repeat the last voxel."""
+    array = volume.array
+    for axis, step in enumerate(block_xyz[::-1]):
+        rows = np.moveaxis(array, axis, 0)
+        total = rows[::step].astype(np.float32)
+        merge = np.add if combine == "mean" else np.maximum
+        for offset in range(1, step):
+            part = rows[offset::step]
+            merge(total[: len(part)], part, out=total[: len(part)])
+            merge(total[len(part) :], rows[-1], out=total[len(part) :])
+        array = np.moveaxis(total / np.float32(step) if combine == "mean" else total, 0, axis)
+    origin_mm = volume.to_mm((block_xyz - 1) / 2)
+    return Volume(np.ascontiguousarray(array), volume.spacing_mm * block_xyz, origin_mm, volume.direction)
+
+
+def unbinned(array: np.ndarray, block_xyz: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    for axis in (2, 1, 0):
+        array = array.repeat(block_xyz[2 - axis], axis)
+    return array[: shape[0], : shape[1], : shape[2]]
+
+
+def scaled_box(box: Box, block_xyz: np.ndarray) -> Box:
+    """The same box, on the grid that was binned."""
+    return tuple(slice(part.start * step, part.stop * step) for part, step in zip(box, block_xyz[::-1], strict=True))
+
+
+def cropped(volume: Volume, box: Box) -> Volume:
+    return replace(volume, array=volume.array[box], origin_mm=volume.to_mm([part.start for part in box[::-1]]))
+
+
+def resampled(
+    volume: Volume, onto: Volume, transform: sitk.Transform | None = None, linear: bool = False, outside: float = 0.0
+) -> np.ndarray:
+    """The volume's values on another grid. The transform takes that grid's points to the volume's."""
+    image = sitk.Resample(
+        volume.to_sitk(),
+        onto.shape_xyz.tolist(),
+        transform or sitk.Transform(),
+        sitk.sitkLinear if linear else sitk.sitkNearestNeighbor,
+        onto.origin_mm.tolist(),
+        onto.spacing_mm.tolist(),
+        onto.direction.ravel().tolist(),
+        outside,
+    )
+    return sitk.GetArrayFromImage(image).astype(volume.array.dtype, copy=False)
+
+
+def points_mm(grid: Volume, mask: np.ndarray) -> np.ndarray:
+    return grid.to_mm(np.argwhere(mask)[:, ::-1])

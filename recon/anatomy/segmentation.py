@@ -1,0 +1,137 @@
+"""From a CT to tissue labels, with an account of how far they can be trusted."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import ndimage
+
+from recon.anatomy.atlas.model import Atlas, built_in_atlas
+from recon.anatomy.atlas.placing import paint_organs, register
+from recon.anatomy.grids import binned, cropped, resampled
+from recon.anatomy.holder import remove_holder
+from recon.anatomy.materials import likeliest_material
+from recon.anatomy.morphology import Box
+from recon.anatomy.survey import Survey, survey
+from recon.anatomy.visible import Visible, find_visible
+from recon.tissues import Tissue, tissue_name
+from recon.volume import Volume
+
+FINEST_VOXEL_MM = 0.21
+LEAST_LUNG_MM3 = 80.0
+LEAST_SKELETON_SHARE = 0.005
+NO_MOUSE_BELOW_FIT = 0.5
+DOUBTFUL_BELOW_FIT = 0.65
+CLEAR_ORIENTATION = 1.1
+ADULT_BRAIN_MM3 = (280.0, 700.0)
+
+Region = Literal["whole", "torso", "head", "phantom", "unknown"]
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    labels: Volume
+    body_fraction: Volume  # its 0.5 level is the skin
+    region: Region
+    holder_removed: bool = False
+    truncated: bool = False  # the body runs out of the volume
+    atlas: str | None = None  # the name of the one that the organs came from
+    atlas_fit: float | None = None  # 0 to 1
+    doubts: tuple[str, ...] = ()  # reasons not to rely on a reconstruction that uses these labels
+    notes: tuple[str, ...] = ()
+
+    @property
+    def organs_placed(self) -> bool:
+        return self.atlas is not None
+
+    def volumes_mm3(self) -> dict[str, float]:
+        counts = np.bincount(self.labels.array[self.labels.array != Tissue.AIR])
+        return {tissue_name(label): round(n * self.labels.voxel_mm3, 1) for label, n in enumerate(counts.tolist()) if n}
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "region": self.region,
+            "holder_removed": self.holder_removed,
+            "truncated": self.truncated,
+            "organs_placed": self.organs_placed,
+            "atlas": self.atlas,
+            "atlas_fit": self.atlas_fit,
+            "volumes_mm3": self.volumes_mm3(),
+            "doubts": list(self.doubts),
+            "notes": list(self.notes),
+        }
+
+
+def segment(ct: Volume, *, atlas: Atlas | None = None, material: Tissue | None = None) -> Segmentation:
+    """Label a CT of any grey scale, on its own grid. Stating a `material` declares the object a uniform phantom."""
+    found = survey(ct)
+    part = cropped(ct, found.box)
+    fine = binned(part, np.maximum(FINEST_VOXEL_MM // ct.spacing_mm, 1).astype(int))
+    fine = fine.with_array(found.normalised(fine.array))
+    holder_removed = remove_holder(fine)
+    visible = find_visible(fine)
+    result = _phantom(visible, material) if material else _identified(visible, found, atlas or built_in_atlas())
+    labels, fraction = _on_grid_of(ct, found.box, result)
+    truncated = any(labels.array.take([0, -1], axis).any() for axis in range(3))
+    notes = (*result.notes, "The body runs out of the CT volume.") if truncated else result.notes
+    return replace(
+        result, labels=labels, body_fraction=fraction, holder_removed=holder_removed, truncated=truncated, notes=notes
+    )
+
+
+def _phantom(visible: Visible, material: Tissue) -> Segmentation:
+    labels = visible.labels.with_array((visible.labels.array != Tissue.AIR) * np.uint8(material))
+    return Segmentation(labels, visible.body_fraction, "phantom")
+
+
+def _identified(visible: Visible, found: Survey, atlas: Atlas) -> Segmentation:
+    result = Segmentation(visible.labels, visible.body_fraction, "unknown")
+    volumes_mm3 = result.volumes_mm3()
+    brain_mm3, lung_mm3, bone_mm3 = (volumes_mm3.get(name, 0.0) for name in ("brain", "lung", "bone"))
+    if bone_mm3 + lung_mm3 < LEAST_SKELETON_SHARE * sum(volumes_mm3.values()):
+        return _phantom_of_no_stated_material(visible, found)
+    if brain_mm3 and not ADULT_BRAIN_MM3[0] < brain_mm3 < ADULT_BRAIN_MM3[1]:
+        result = replace(result, notes=(f"The brain measures {brain_mm3:.0f} mm³, unlike a whole adult mouse's.",))
+    if lung_mm3 >= LEAST_LUNG_MM3 and bone_mm3:
+        return _with_organs(result, visible.guide, atlas, "whole" if brain_mm3 else "torso")
+    if brain_mm3:
+        return replace(result, region="head")
+    return replace(result, doubts=("The CT shows neither a skull nor a chest, so no organs could be placed.",))
+
+
+def _phantom_of_no_stated_material(visible: Visible, found: Survey) -> Segmentation:
+    material = likeliest_material(found)
+    cause = "The object has no skeleton, so it is taken for a phantom. Its material was not stated"
+    if material is None:
+        return replace(_phantom(visible, Tissue.MUSCLE), doubts=(f"{cause}; muscle is a guess.",))
+    return replace(
+        _phantom(visible, material), notes=(f"{cause}; its attenuation is that of {tissue_name(material)}.",)
+    )
+
+
+def _with_organs(result: Segmentation, guide: Volume, atlas: Atlas, region: Region) -> Segmentation:
+    registration = register(guide, atlas)
+    fit = round(registration.fit, 3)
+    if fit < NO_MOUSE_BELOW_FIT:
+        doubt = f"The object does not look like a mouse (atlas fit {fit:.2f}), so no organs were placed."
+        return replace(result, atlas_fit=fit, doubts=(doubt,))
+    paint_organs(result.labels, registration.organs)
+    doubts = []
+    if fit < DOUBTFUL_BELOW_FIT:
+        doubts.append(f"The atlas fits this animal poorly (fit {fit:.2f}), so its organs may be misplaced.")
+    if registration.runner_up < CLEAR_ORIENTATION:
+        doubts.append("The atlas fits about as well another way round, so the organs may be on the wrong side.")
+    return replace(result, region=region, atlas=atlas.name, atlas_fit=fit, doubts=tuple(doubts))
+
+
+def _on_grid_of(ct: Volume, box: Box, result: Segmentation) -> tuple[Volume, Volume]:
+    labels, fraction = np.zeros(ct.array.shape, np.uint8), np.zeros(ct.array.shape, np.float32)
+    part = cropped(ct, box)
+    if result.labels.same_grid(part):
+        labels[box], fraction[box] = result.labels.array, result.body_fraction.array
+    else:
+        fraction[box] = resampled(result.body_fraction, part, linear=True)
+        binned_labels = result.labels.array
+        past_skin = np.where(binned_labels == Tissue.AIR, ndimage.maximum_filter(binned_labels, 3), binned_labels)
+        labels[box] = resampled(result.labels.with_array(past_skin), part) * (fraction[box] > 0.5)
+    return ct.with_array(labels), ct.with_array(fraction)

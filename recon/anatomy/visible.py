@@ -1,0 +1,84 @@
+"""Everything that the CT shows by itself, before any atlas is used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from recon.anatomy import contrast
+from recon.anatomy.brain import find_brain
+from recon.anatomy.grids import binned, block_size, scaled_box, unbinned
+from recon.anatomy.morphology import Morphology, holes, largest_piece
+from recon.anatomy.outline import BONE, LUNG_RANGE, find_body, level_under_skin
+from recon.tissues import Tissue
+from recon.volume import Volume
+
+COARSE_VOXEL_MM = 0.42
+SKIN_BLUR_MM = 0.15
+
+
+@dataclass(frozen=True)
+class Visible:
+    labels: Volume  # air, muscle, bone, lung, adipose and brain
+    body_fraction: Volume
+    guide: Volume  # coarse labels of body, lung and even the faintest bone, for the atlas to follow
+
+
+def find_visible(fine: Volume) -> Visible:
+    """From a normalised CT with no holder in it. Shapes are decided on a coarse grid, and edges on the CT's own."""
+    block = block_size(fine, COARSE_VOXEL_MM)
+    coarse = binned(fine, block)
+    shapes, fine_shapes = Morphology.of(coarse), Morphology.of(fine)
+
+    def refined(array: np.ndarray) -> np.ndarray:
+        return unbinned(array, block, fine.array.shape)
+
+    body = find_body(coarse)
+    smooth = fine_shapes.blur(np.minimum(fine.array, np.float32(BONE)), SKIN_BLUR_MM)
+    fraction = np.clip(smooth / refined(level_under_skin(coarse, body)), 0, 1)
+    fraction *= refined(shapes.dilate(body, 0.6))
+    fraction[refined(shapes.erode(body, 0.6))] = 1
+
+    brightest = binned(fine, block, "max").array
+    skeleton = _skeleton(shapes, coarse.array, brightest) & body
+    flesh = body & (coarse.array > LUNG_RANGE[1])
+    brain = find_brain(shapes, skeleton, flesh)
+    soft = shapes.erode(flesh & ~skeleton, 0.6)
+    lean = contrast.lean_level(shapes.spread(coarse.array, soft, 0.4, 1.0)[soft], coarse.array[brain & soft])
+    lungs = contrast.find_lungs(coarse, body, lean)
+
+    tissues = np.where(contrast.find_fat(coarse, soft, lean), np.uint8(Tissue.ADIPOSE), np.uint8(Tissue.MUSCLE))
+    labels = refined(tissues)
+    by_lungs = refined(shapes.dilate(lungs, 0.4))
+    labels[by_lungs & (smooth < contrast.LUNG_BELOW * lean)] = Tissue.LUNG
+    bone = fine.array > contrast.bone_threshold(fine.array, lean)
+    bone &= refined(shapes.dilate(skeleton, 0.4))
+    if brain.any():
+        box = scaled_box(shapes.box_around(brain, 1.5), block)
+        labels[box][_up_to_skull(fine_shapes, refined(brain)[box], bone[box])] = Tissue.BRAIN
+    labels[bone] = Tissue.BONE
+    labels *= _one_solid(fraction)
+
+    guide = np.select([skeleton, lungs, body], [Tissue.BONE, Tissue.LUNG, Tissue.MUSCLE]).astype(np.uint8)
+    return Visible(fine.with_array(labels), fine.with_array(fraction), coarse.with_array(guide))
+
+
+def _skeleton(shapes: Morphology, mean: np.ndarray, brightest: np.ndarray) -> np.ndarray:
+    """Coarse voxels with any bone in them. A lone bright voxel is noise."""
+    return shapes.without_specks((brightest > 1.15 * BONE) & (mean > 1.2), 0.3)
+
+
+def _up_to_skull(shapes: Morphology, brain: np.ndarray, bone: np.ndarray) -> np.ndarray:
+    steps = max(1, round(0.6 / shapes.spacing_zyx_mm.max()))
+    grown = ndimage.binary_dilation(brain, iterations=steps, mask=~bone)
+    return grown | holes(grown)
+
+
+def _one_solid(fraction: np.ndarray) -> np.ndarray:
+    """The body as one piece with no cavity, with the fraction mended in place to agree."""
+    over_half = fraction > 0.5
+    solid = largest_piece(over_half)
+    solid = solid | holes(solid)
+    mended = solid != over_half
+    fraction[mended] = solid[mended]
+    return solid

@@ -20,6 +20,9 @@ class Band:
     transmission: float = 0.9
     leakage: float = 1e-6  # transmission outside the band
 
+    def passes(self, wavelength_nm: float) -> bool:
+        return abs(wavelength_nm - self.centre_nm) < self.width_nm / 2
+
 
 @dataclass
 class RigState:
@@ -56,10 +59,10 @@ class Scene(Protocol):
 
 
 class EmptyChamber:
-    """Nothing mounted: the lamp and the tube light their detectors evenly."""
+    """Nothing mounted: the lamp, the laser and the tube light their detectors evenly."""
 
     def light(self, state: RigState, binning: int) -> float:
-        return 2e4 * binning**2 * state.white_light
+        return 2e4 * binning**2 * (state.white_light + state.laser_mw)
 
     def xrays(self, state: RigState, binning: int) -> float:
         return 1.0

@@ -28,15 +28,15 @@ def in_force(station: Station, protocol: Protocol | None = None) -> CalibrationS
 
 def put_in_force(record: Record, station: Station, attachments: dict[str, bytes]) -> Path:
     """Date and number a new record, and store it beside the earlier ones."""
-    version = 1 + max(map(version_of, record_folders(station.calibration_dir, record.kind)), default=0)
+    version = 1 + max(map(version_of, record_folders(station.calibration_folder, record.kind)), default=0)
     dated = replace(record, version=version, made=datetime.now(UTC).replace(microsecond=0))
-    return write_record(dated, station.calibration_dir, attachments)
+    return write_record(dated, station.calibration_folder, attachments)
 
 
 def _record_in_force(kind: Kind, station: Station, protocol: Protocol | None) -> Record:
     facts = station_facts(kind, station, protocol)
     problem = ""
-    for folder in record_folders(station.calibration_dir, kind):
+    for folder in record_folders(station.calibration_folder, kind):
         try:
             record = read_record(folder)
         except InputError as damage:

@@ -37,6 +37,7 @@ class Simulation(Document):
     sources: tuple[SimulatedSource, ...] = Field(default_factory=lambda: (SimulatedSource(),), max_length=10)
     optics_error_percent: float = Field(15.0, ge=0, le=75)
     kinetics: Literal["auto", "steady", "luciferin"] = "auto"
+    injection_min: float = Field(10.0, ge=-600, le=600)  # after the run begins
     peak_min: float = Field(12.0, gt=0, le=600)
     drift_percent_per_min: float = Field(0.0, ge=-50, le=50)
     movement: Movement | None = None

@@ -15,11 +15,19 @@ from calibration.ct.panel import PanelCorrection
 from drivers.simulated import emccd_sensor
 from drivers.simulated.emccd_sensor import EmccdSensor
 from drivers.simulated.panel_sensor import PanelExposure, PanelSensor
-from drivers.simulated.scene import WHITE_LIGHT_NM, Band
+from drivers.simulated.scene import WHITE_LIGHT_NM
 from omt_station.calibrations import nominal
 from omt_station.calibrations.records import Kind, PanelCalibration
 from omt_station.config.schema import Station
-from omt_station.world.true_rig import ERROR_COUNT, WATER_PER_MM, TrueRig, hidden_draws, rig_with_errors, true_sensors
+from omt_station.world.true_rig import (
+    ERROR_COUNT,
+    WATER_PER_MM,
+    TrueRig,
+    band_of,
+    hidden_draws,
+    rig_with_errors,
+    true_sensors,
+)
 from protocols.schema import XrayBlock
 
 LEFT_OF_EACH_ERROR = 0.005
@@ -88,7 +96,7 @@ def _sensor(rig: TrueRig, emccd: EmccdSensor, random: np.random.Generator) -> Se
 def _radiometry(rig: TrueRig, station: Station) -> Radiometry:
     responsivity = {}
     for fitted in station.devices.filter_wheel.filters:
-        band = Band(fitted.centre_nm, fitted.width_nm, fitted.transmission) if fitted.centre_nm else None
+        band = band_of(fitted)
         efficiency = emccd_sensor.efficiency(fitted.centre_nm or WHITE_LIGHT_NM)
         responsivity[filter_key(fitted.centre_nm)] = rig.camera.etendue_cm2_sr * rig.transmission(band) * efficiency
     return replace(nominal.radiometry(station), responsivity=responsivity)

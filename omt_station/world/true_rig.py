@@ -10,6 +10,7 @@ from calibration.camera.radiometry import NOMINAL_LENS_TRANSMISSION
 from calibration.ct.geometry import ConeBeamGeometry, rotation
 from calibration.laser import LaserModel
 from calibration.stage import StageModel, StagePose
+from drivers.settings import Filter
 from drivers.simulated.emccd_sensor import EmccdSensor
 from drivers.simulated.panel_sensor import PanelSensor
 from drivers.simulated.scene import WHITE_LIGHT_NM, Band, RigState
@@ -17,6 +18,9 @@ from omt_station.calibrations import nominal
 from omt_station.config.schema import Station
 
 WATER_PER_MM = 0.05
+LAMP_RADIANCE = 2.5e11  # off a white surface, in photons/s/cm²/sr
+LAMP_WIDTH_NM = 300.0
+CHAMBER_ALBEDO = 0.03
 
 # Each error is uniform within ± its limit.
 CT_ERRORS = {
@@ -64,6 +68,17 @@ class TrueRig:
         collected = self.camera.binned(binning).etendue_cm2_sr * self.transmission(band)
         return radiance * collected * self.relative_illumination(binning)
 
+    def direct_beam(self, band: Band | None, binning: int) -> np.ndarray:
+        """The share of a laser beam that meets nothing which each pixel gets."""
+        camera = self.camera.binned(binning)
+        start_mm, direction = self.laser.ray(self.stage, StagePose())
+        if np.linalg.norm(np.cross(camera.position_mm - start_mm, direction)) > camera.aperture_mm / 2:
+            return np.zeros(camera.shape)
+        along_mm = (camera.focus_mm - camera.depth_mm(start_mm)) / (direction @ camera.rotation[2])
+        off_px = np.linalg.norm(camera.pixel_grid() - camera.project(start_mm + along_mm * direction), axis=-1)
+        spot = off_px <= 1 + self.laser.radius_mm * camera.focal_px / camera.focus_mm
+        return spot * self.transmission(band) / max(spot.sum(), 1)
+
     def xray_transmission(self, line_integrals: np.ndarray) -> np.ndarray:
         soft, hard = np.float32(-1 - self.hardening), np.float32(-1 + self.hardening)
         return (np.exp(soft * line_integrals) + np.exp(hard * line_integrals)) / 2
@@ -76,6 +91,14 @@ def _relative_illumination(
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     tangent2 = ((columns - centre_px[0]) ** 2 + (rows - centre_px[1]) ** 2) / focal_px**2
     return (np.exp(-vignetting * tangent2) / (1 + tangent2) ** 2).astype(np.float32)
+
+
+def lamp_radiance(band: Band | None) -> float:
+    return LAMP_RADIANCE * (min(band.width_nm / LAMP_WIDTH_NM, 1.0) if band else 1.0)
+
+
+def band_of(fitted: Filter) -> Band | None:
+    return Band(fitted.centre_nm, fitted.width_nm, fitted.transmission, fitted.leakage) if fitted.centre_nm else None
 
 
 def stage_pose(state: RigState) -> StagePose:

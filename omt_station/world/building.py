@@ -1,0 +1,70 @@
+"""The world that a simulated station's devices see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibration.stage import StagePose
+from drivers.simulated.scene import Band, Scene, World
+from omt_station.config.schema import Station
+from omt_station.world.cases import Case
+from omt_station.world.detail import DETAILS
+from omt_station.world.emission import Emission
+from omt_station.world.glow import ProceduralGlow
+from omt_station.world.subject_scene import Body, SubjectScene
+from omt_station.world.subjects import make_subject
+from omt_station.world.true_rig import band_of, true_rig, true_sensors
+from omt_station.world.truth import Truth, case_truth, subject_truth
+from protocols.errors import InputError
+from protocols.schema import Fluorescence, Protocol
+from recon.bodies import attenuation_on_holder, xray_attenuation
+from recon.light.boundary import find_boundary
+from recon.tissues import Tissue
+
+
+@dataclass
+class KnownWorld(World):
+    truth: Truth | None = None
+
+
+def build_world(station: Station, subject: str, protocol: Protocol, sim_case: Path | None = None) -> KnownWorld:
+    """Computes the subject's light now, so that no exposure has to wait for it. The same ID gives the same animal."""
+    emission = Emission.of(station.simulation, protocol)
+    body, truth = _given_body(station, emission, sim_case) if sim_case else _procedural_body(station, subject, emission)
+    for band in _luminescence_bands(station, emission):
+        body.glow.luminescence(band)
+    detail, laser_nm = DETAILS[station.simulation.detail], station.devices.laser.wavelength_nm
+    return _world(station, SubjectScene(true_rig(station), body, emission, detail, laser_nm), truth)
+
+
+def _world(station: Station, scene: Scene, truth: Truth | None = None) -> KnownWorld:
+    sensors = true_sensors(station, station.simulation.noise_seed, station.simulation.age_days)
+    return KnownWorld(scene, *sensors, truth=truth)
+
+
+def _procedural_body(station: Station, subject_id: str, emission: Emission) -> tuple[Body, Truth]:
+    detail = DETAILS[station.simulation.detail]
+    material = Tissue.__members__.get((emission.protocol.material or "").upper(), Tissue.ADIPOSE)
+    subject = make_subject(station.simulation, subject_id, detail.voxel_mm, material)
+    boundary = find_boundary(subject.labels)
+    glow = ProceduralGlow(subject, boundary, emission, detail)
+    return Body(subject.labels, boundary, attenuation_on_holder(subject.labels), glow), subject_truth(subject, emission)
+
+
+def _given_body(station: Station, emission: Emission, folder: Path) -> tuple[Body, Truth]:
+    if station.devices.has_hardware:
+        raise InputError("--sim-case needs a simulated station, but this one has real devices")
+    case = Case(folder)
+    for band in _luminescence_bands(station, emission):
+        case.check_band(band)
+    site = station.acquisition.fluorescence
+    for block in emission.protocol.sequence:
+        if isinstance(block, Fluorescence):
+            for lift_mm in block.lifts_mm or site.lifts_mm:
+                for angle_deg in block.angles():
+                    case.check_shot(StagePose(angle_deg, lift_mm), block.emission_nm or site.emission_nm)
+    return Body(case.labels, case.boundary, xray_attenuation(case.labels), case), case_truth(case)
+
+
+def _luminescence_bands(station: Station, emission: Emission) -> Iterator[Band | None]:
+    return filter(emission.is_measured, map(band_of, station.devices.filter_wheel.filters))

@@ -18,6 +18,7 @@ class ReconOptions:
     model: Path | None = None
     material: str | None = None  # the subject is a phantom of this one material
     spectrum: Path | None = None  # the emitter's spectrum, as CSV
+    isotope: str | None = None
 
 
 class ReconstructionError(RuntimeError):

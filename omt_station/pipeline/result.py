@@ -61,6 +61,7 @@ class Result(_Record):
     modality: Modality
     simulated: bool = False
     power_unit: str | None = None
+    power_band_nm: float | None = None  # of a scan: the centre of the band that the sources' `power` is in
     radiance_unit: str | None = None
     readings: list[PlanarReading] = []  # planar and kinetic scans
     peak_time_s: float | None = None  # kinetic scans, if the light was seen to rise and fall

@@ -17,11 +17,11 @@ from recon.volume import Volume
 
 def write_result(folder: Path, problem: Problem, solution: Solution, *, inputs: Mapping[str, Any]) -> Result:
     """The result of a boundary measurement that came from no scan. `inputs` holds JSON values that say what made it."""
-    result = solved_result(solution, modality="exitance", inputs=dict(inputs))
+    result = Result(**solution_fields(solution), modality="exitance", inputs=dict(inputs))
     return save(write_contents(folder, result, Evidence(labels=problem.labels, fit=(problem, solution))), folder)
 
 
-def solved_result(solution: Solution, **fields: Any) -> Result:
+def solution_fields(solution: Solution) -> dict[str, Any]:
     total = sum(source.power for source in solution.sources)
     sources = [
         FoundSource(
@@ -36,7 +36,7 @@ def solved_result(solution: Solution, **fields: Any) -> Result:
         for source in solution.sources
     ]
     answer = {"method": solution.method, "verdict": solution.verdict, "reasons": solution.reasons}
-    return Result(**(answer | {"sources": sources, "details": solution.details} | fields))
+    return answer | {"sources": sources, "details": solution.details}
 
 
 def write_contents(folder: Path, result: Result, evidence: Evidence) -> Result:

@@ -1,0 +1,209 @@
+"""A scan's light frames to measurements on the body's surface, with the checks that only the frames allow."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import ndimage
+
+from calibration.camera.sensor import CorrectedFrame
+from omt_station.pipeline.emitters import Emitter
+from omt_station.pipeline.frames import CameraFrames, band_name, evenly_chosen, view_of
+from omt_station.pipeline.job import Job
+from omt_station.report.evidence import CameraPicture
+from omt_station.scans.journal import Frame
+from protocols.frames import FrameKind
+from recon.light.sources import Beam
+from recon.solvers.problem import Excitation, Measurement
+from recon.surface.cleaning import remove_offset
+from recon.surface.drift import brightness_change, drift_rate_per_s
+from recon.surface.mapping import SurfaceLight
+from recon.surface.movement import outline_shift_mm
+from recon.surface.sight import Scene, Sight, look
+
+OUTLINE_MARGIN_MM = 2.5
+MAX_SHIFT_MM = 0.5
+MAX_PHOTOS_CHECKED = 24
+MAX_STRAY_SHARE = 0.2
+STRAY_SIGMAS = 8.0
+MAX_DRIFT_FACTOR = 2.0
+LEAKAGE_UNCERTAINTY = 0.3
+
+
+@dataclass(eq=False)
+class LightStage:
+    job: Job
+    scene: Scene
+    frames: CameraFrames
+    pictures: dict[str, list[CameraPicture]] = field(default_factory=lambda: defaultdict(list))
+    details: dict[str, object] = field(default_factory=dict)
+    _saturated: list[Frame] = field(default_factory=list)
+    _flux: np.ndarray = field(default_factory=lambda: np.zeros(3))  # on the body, beside it, variance of the latter
+    _last_sight: tuple[object, Sight] | None = None
+
+    def luminescence(self, frames: Sequence[Frame], emitter: Emitter) -> list[Measurement]:
+        """One measurement for each band, the main one first, as bright as when the first frame began."""
+        start_s = min(frame.time_s for frame in frames)
+        rate_per_s = self._drift_per_s(frames, emitter.decay_per_s) - emitter.decay_per_s
+        bands = sorted({frame.wavelength_nm or 0.0 for frame in frames}, key=lambda nm: (nm != emitter.main_nm, nm))
+        lights = {band: SurfaceLight(self.scene.boundary) for band in bands}
+        views = [[frame for frame in frames if frame.wavelength_nm == band and not frame.reference] for band in bands]
+        shown = {frame.index for band in views for frame in evenly_chosen(band)}
+        for frame in frames:
+            if (radiance := self._on_body(frame, frame.index in shown)) is not None:
+                self._count_stray_light(radiance, self._sight(frame))
+                brightness = _mean_exponential(rate_per_s, frame.time_s - start_s, frame.exposure_s)
+                light = lights[frame.wavelength_nm or 0.0]
+                light.add(radiance.scaled(1 / brightness), self._sight(frame), frame.exposure_s)
+        return [
+            Measurement(band, light.power, light.seen, light.sigma, emitter.emission(band))
+            for band, light in lights.items()
+        ]
+
+    def fluorescence(self, emissions: Sequence[Frame]) -> list[Measurement]:
+        """One measurement for each laser shot that has both its frames."""
+        excitations = self.job.scan.frames(FrameKind.EXCITATION)
+        shown = {frame.index for frame in evenly_chosen(list(emissions))}
+        measurements = []
+        for emission in emissions:
+            pairs = (frame for frame in excitations if abs(frame.index - emission.index) == 1)
+            excitation = next((frame for frame in pairs if view_of(frame) == view_of(emission)), None)
+            if excitation and (measurement := self._shot(excitation, emission, emission.index in shown)):
+                measurements.append(measurement)
+        return measurements
+
+    def check(self, frames: Sequence[Frame]) -> None:
+        """Adds to the job's doubts what the frames show, once they have been mapped."""
+        self._check_movement(frames)
+        if self._saturated:
+            self.job.doubts.append(
+                f"The camera was saturated in {len(self._saturated)} of the frames (first at "
+                f"{self._saturated[0].angle_deg:.0f}°), so the brightest skin could not be measured. "
+                "Scan again with a shorter exposure or a lower EM gain."
+            )
+        on_body, stray, stray_variance = self._flux
+        if stray > max(MAX_STRAY_SHARE * (on_body + stray), STRAY_SIGMAS * math.sqrt(stray_variance)):
+            self.job.doubts.append(
+                f"{min(stray / (max(on_body, 0) + stray), 1):.0%} of the light comes from beside the body that the CT "
+                "shows: from a part outside the CT's field, from the holder, or from an animal that moved."
+            )
+        self.details["hits_removed"] = sum(self.frames.hits.values())
+
+    def _sight(self, frame: Frame) -> Sight:
+        key = (self.frames.pose(frame), frame.binning)
+        if self._last_sight is None or self._last_sight[0] != key:
+            self._last_sight = key, look(self.scene, self.frames.camera(frame))
+        return self._last_sight[1]
+
+    def _radiance(self, frame: Frame) -> CorrectedFrame | None:
+        """Saturation beside the body, as of a laser beam that misses it, spoils nothing."""
+        radiance = self.frames.radiance(frame)
+        if radiance is None:
+            return None
+        near = _near_body(self._sight(frame))
+        radiance = remove_offset(radiance, near)
+        return replace(radiance, saturated=radiance.saturated & near)
+
+    def _on_body(self, frame: Frame, shown: bool) -> CorrectedFrame | None:
+        radiance = self._radiance(frame)
+        if radiance is not None and (radiance.saturated & self._sight(frame).outline).any():
+            self._saturated.append(frame)
+        if radiance is not None and shown:
+            lifted = f", lift {frame.lift_mm:.0f} mm" if frame.laser_mw or round(frame.lift_mm) else ""
+            title = band_name(frame) + ("" if frame.kind == FrameKind.LUMINESCENCE else f", {frame.kind}")
+            self.pictures[title].append(self.frames.picture(frame, radiance, f"{frame.asked.angle_deg:g}°{lifted}"))
+        return radiance
+
+    def _count_stray_light(self, radiance: CorrectedFrame, sight: Sight) -> None:
+        near = _near_body(sight)
+        if near.all():
+            return
+        # The frame's offset was taken from these same pixels, so a patch of light stands above a negative floor.
+        floor = np.median(ndimage.uniform_filter(radiance.values, 16)[~near])
+        light = radiance.values - floor
+        self._flux += light[near].sum(), light[~near].sum(), (radiance.sigma[~near] ** 2).sum()
+
+    def _drift_per_s(self, frames: Sequence[Frame], decay_per_s: float) -> float:
+        """The rate of change that decay does not explain."""
+        firsts = {(view_of(frame), frame.wavelength_nm): frame for frame in reversed(frames) if not frame.reference}
+        changes = []
+        for repeat in (frame for frame in frames if frame.reference):
+            first = firsts.get((view_of(repeat), repeat.wavelength_nm))
+            if first and (before := self._radiance(first)) and (after := self._radiance(repeat)):
+                interval_s = repeat.mid_time_s - first.mid_time_s
+                if change := brightness_change(before, after.scaled(math.exp(decay_per_s * interval_s)), interval_s):
+                    changes.append(change)
+        if not changes:
+            self.job.notes.append("Drift in brightness was not corrected: no view with light in it was taken twice.")
+            return 0.0
+        rate_per_s = drift_rate_per_s(changes)
+        factor = math.exp(rate_per_s * max(change.interval_s for change in changes))
+        self.details["drift_percent"] = 100 * (factor - 1)
+        account = f"The light {'rose' if factor > 1 else 'fell'} by {abs(factor - 1):.0%} during the scan"
+        if not 1 / MAX_DRIFT_FACTOR <= factor <= MAX_DRIFT_FACTOR:
+            self.job.doubts.append(f"{account}, too much to correct from one repeated view. Scan nearer the peak.")
+        elif abs(factor - 1) >= 0.02:
+            self.job.notes.append(f"{account}. That is corrected, and power is as at the first frame.")
+        return rate_per_s
+
+    def _shot(self, excitation: Frame, emission: Frame, shown: bool) -> Measurement | None:
+        lights = []
+        for frame in (excitation, emission):
+            if (radiance := self._on_body(frame, shown)) is None:
+                return None
+            lights.append(SurfaceLight(self.scene.boundary))
+            # Both are put at the same laser power, so that their ratio does not depend on it.
+            relative_power = (frame.laser_mw or 1.0) / (excitation.laser_mw or 1.0)
+            lights[-1].add(radiance.scaled(1 / relative_power), self._sight(frame))
+        laser, dye = lights
+        calibrations = self.job.calibrations
+        beam = Beam(
+            *calibrations.laser.ray(calibrations.stage, self.frames.pose(emission)), calibrations.laser.radius_mm
+        )
+        laser_nm = excitation.laser_nm or excitation.wavelength_nm or 0.0
+        leaked = self._leakage(emission, laser_nm) * laser.power
+        seen = laser.seen & dye.seen
+        return Measurement(
+            wavelength_nm=emission.wavelength_nm or 0.0,
+            power=seen * (dye.power - leaked),
+            seen=seen,
+            sigma=np.hypot(dye.sigma, LEAKAGE_UNCERTAINTY * leaked),
+            excitation=Excitation(laser_nm, beam, seen * laser.power, laser.sigma),
+        )
+
+    def _leakage(self, emission: Frame, laser_nm: float) -> float:
+        """The radiance that the emission frame shows, for each unit of laser light that leaves the skin."""
+        fitted = next(
+            f for f in self.job.scan.description.station.devices.filter_wheel.filters if f.name == emission.filter
+        )
+        response = self.job.calibrations.radiometry.nominal_responsivity
+        return fitted.leakage / fitted.transmission * response(laser_nm) / response(emission.wavelength_nm)
+
+    def _check_movement(self, frames: Sequence[Frame]) -> None:
+        photos = list({photo.index: photo for frame in frames if (photo := self.frames.photo_for(frame))}.values())
+        photos = photos or self.job.scan.frames(FrameKind.PHOTO)
+        shifts_mm = []
+        for photo in photos[:: -max(1, math.ceil(len(photos) / MAX_PHOTOS_CHECKED))]:
+            counts = self.job.pixels(photo)
+            if counts is not None and (shift_mm := outline_shift_mm(counts, self._sight(photo))) is not None:
+                shifts_mm.append(shift_mm)
+        if not shifts_mm:
+            self.job.notes.append("Movement was not checked: no photograph shows the body's outline.")
+            return
+        self.details["outline_shift_mm"] = max(shifts_mm)
+        if max(shifts_mm) > MAX_SHIFT_MM:
+            self.job.doubts.append(
+                f"The animal moved between the CT and the optical frames: in the photographs its outline lies up to "
+                f"{max(shifts_mm):.1f} mm from the CT's. Scan again; if it lay still, check the camera with `omt qa`."
+            )
+
+
+def _near_body(sight: Sight) -> np.ndarray:
+    return ndimage.maximum_filter(sight.outline, 2 * math.ceil(OUTLINE_MARGIN_MM / sight.pixel_mm) + 1)
+
+
+def _mean_exponential(rate_per_s: float, start_s: float, duration_s: float) -> float:
+    growth = rate_per_s * duration_s
+    return math.exp(rate_per_s * start_s) * (math.expm1(growth) / growth if growth else 1.0)

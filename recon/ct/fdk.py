@@ -41,7 +41,7 @@ def reconstruct(
 
     def fill(place_and_view: tuple[int, int]) -> None:
         place, view = place_and_view
-        batch[place] = _checked(read_view(view), geometry, angles_deg[view])
+        batch[place] = checked_view(read_view(view), geometry, angles_deg[view])
 
     for slab, turn, views in zip(slabs, turns, members, strict=True):
         weights = turn.weights(slab.detector)
@@ -66,7 +66,7 @@ class StreamingFdk:
         """One view [row, column] or several [view, row, column], with the recorded angle and lift of each."""
         views = line_integrals[None] if line_integrals.ndim == 2 else line_integrals
         for view, angle_deg, lift_mm in zip(views, *_per_view(angles_deg, lifts_mm), strict=True):
-            view = _checked(view, self._geometry, angle_deg).astype(np.float32)
+            view = checked_view(view, self._geometry, angle_deg).astype(np.float32)
             index = slab_for(self._slabs, self._geometry, self._grid, lift_mm)
             if index not in self._streams:
                 self._streams[index] = _Stream(self._slabs[index])
@@ -136,7 +136,7 @@ def _per_view(angles_deg: ArrayLike, lifts_mm: ArrayLike) -> tuple[np.ndarray, n
     return angles_deg, lifts_mm
 
 
-def _checked(view: np.ndarray, geometry: ConeBeamGeometry, angle_deg: float) -> np.ndarray:
+def checked_view(view: np.ndarray, geometry: ConeBeamGeometry, angle_deg: float) -> np.ndarray:
     if view.shape != geometry.shape:
         raise DataError(f"the view at {angle_deg:g}° has {view.shape} pixels, but the geometry says {geometry.shape}")
     if not np.isfinite(view).all():

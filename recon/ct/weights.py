@@ -37,27 +37,31 @@ class Turn:
             raise DataError(f"the views cover {covered_deg:.0f}°, but a panel so far off centre needs a full turn")
         fan_deg = np.degrees(np.arcsin(detector.radius_mm / detector.geometry.source_to_axis_mm))
         everywhere_deg = np.arange(0, 360, 0.25)
-        missing_deg = everywhere_deg[self._clearance_deg(everywhere_deg) < 0]
+        missing_deg = everywhere_deg[self.clearance_deg(everywhere_deg) < 0]
         opposite_deg = missing_deg + 180 + 2 * np.linspace(-fan_deg, fan_deg, 9)[:, None]
-        if 0.25 * (self._clearance_deg(opposite_deg) < 0).sum(axis=1).max() > BRIDGED_GAP_DEG[0]:
+        if 0.25 * (self.clearance_deg(opposite_deg) < 0).sum(axis=1).max() > BRIDGED_GAP_DEG[0]:
             raise DataError(
                 f"the {len(self._angles_deg)} views cover {covered_deg:.0f}° of the turn, but a reconstruction needs "
                 f"{180 + 2 * fan_deg:.0f}° in one piece (180° and the fan): are the angles in degrees, and all there?"
             )
 
-    def weights(self, detector: UprightDetector) -> np.ndarray:
-        """[view, column]. Beside a hole in the turn, rays hand their weight to the opposite ones, as Parker's do."""
+    def arcs_deg(self) -> np.ndarray:
+        """The part of the turn that each view stands for: half way to both neighbours, but not across a hole."""
         gaps_deg = self._gaps_deg.copy()
         gaps_deg[self._holes] = min(np.median(gaps_deg), self._bridged_deg)
         arcs_deg = np.empty_like(gaps_deg)
         arcs_deg[self._order] = (gaps_deg + np.roll(gaps_deg, 1)) / 2
-        weights = full_turn_weights(arcs_deg, detector)
+        return arcs_deg
+
+    def weights(self, detector: UprightDetector) -> np.ndarray:
+        """[view, column]. Beside a hole in the turn, rays hand their weight to the opposite ones, as Parker's do."""
+        weights = full_turn_weights(self.arcs_deg(), detector)
         if self.is_full:
             return weights
         own = self._trust(self._angles_deg)[:, None]
         return weights * 2 * own / (own + self._trust(self._angles_deg[:, None] + 180 + 2 * detector.fan_deg))
 
-    def _clearance_deg(self, angles_deg: np.ndarray) -> np.ndarray:
+    def clearance_deg(self, angles_deg: np.ndarray) -> np.ndarray:
         """The distance to the nearest hole; negative inside one."""
         clearance_deg = np.full(angles_deg.shape, np.inf)
         for hole in self._holes:
@@ -67,7 +71,7 @@ class Turn:
         return clearance_deg
 
     def _trust(self, angles_deg: np.ndarray) -> np.ndarray:
-        return 1e-6 + _smooth_step(self._clearance_deg(angles_deg) / TAPER_DEG)
+        return 1e-6 + _smooth_step(self.clearance_deg(angles_deg) / TAPER_DEG)
 
 
 def full_turn_weights(arcs_deg: np.ndarray, detector: UprightDetector) -> np.ndarray:

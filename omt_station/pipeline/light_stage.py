@@ -17,14 +17,14 @@ from omt_station.scans.journal import Frame
 from protocols.frames import FrameKind
 from recon.light.sources import Beam
 from recon.solvers.problem import Excitation, Measurement
-from recon.surface.cleaning import remove_offset
+from recon.surface.cleaning import lit_region, remove_offset
 from recon.surface.drift import brightness_change, drift_rate_per_s
 from recon.surface.mapping import SurfaceLight
-from recon.surface.movement import outline_shift_mm
+from recon.surface.movement import measure_rim, movement_mm
 from recon.surface.sight import Scene, Sight, look
 
 OUTLINE_MARGIN_MM = 2.5
-MAX_SHIFT_MM = 0.5
+MAX_MOVEMENT_MM = 0.5
 MAX_PHOTOS_CHECKED = 24
 MAX_STRAY_SHARE = 0.2
 STRAY_SIGMAS = 8.0
@@ -103,7 +103,7 @@ class LightStage:
         if radiance is None:
             return None
         near = _near_body(self._sight(frame))
-        radiance = remove_offset(radiance, near)
+        radiance = remove_offset(radiance, near | lit_region(radiance))
         return replace(radiance, saturated=radiance.saturated & near)
 
     def _on_body(self, frame: Frame, shown: bool) -> CorrectedFrame | None:
@@ -118,12 +118,7 @@ class LightStage:
 
     def _count_stray_light(self, radiance: CorrectedFrame, sight: Sight) -> None:
         near = _near_body(sight)
-        if near.all():
-            return
-        # The frame's offset was taken from these same pixels, so a patch of light stands above a negative floor.
-        floor = np.median(ndimage.uniform_filter(radiance.values, 16)[~near])
-        light = radiance.values - floor
-        self._flux += light[near].sum(), light[~near].sum(), (radiance.sigma[~near] ** 2).sum()
+        self._flux += radiance.values[near].sum(), radiance.values[~near].sum(), (radiance.sigma[~near] ** 2).sum()
 
     def _drift_per_s(self, frames: Sequence[Frame], decay_per_s: float) -> float:
         """The rate of change that decay does not explain."""
@@ -184,19 +179,18 @@ class LightStage:
     def _check_movement(self, frames: Sequence[Frame]) -> None:
         photos = list({photo.index: photo for frame in frames if (photo := self.frames.photo_for(frame))}.values())
         photos = photos or self.job.scan.frames(FrameKind.PHOTO)
-        shifts_mm = []
+        rims = []
         for photo in photos[:: -max(1, math.ceil(len(photos) / MAX_PHOTOS_CHECKED))]:
-            counts = self.job.pixels(photo)
-            if counts is not None and (shift_mm := outline_shift_mm(counts, self._sight(photo))) is not None:
-                shifts_mm.append(shift_mm)
-        if not shifts_mm:
+            if (counts := self.job.pixels(photo)) is not None:
+                rims.append(measure_rim(counts, self.scene, self.frames.camera(photo), self._sight(photo)))
+        if not any(rims):
             self.job.notes.append("Movement was not checked: no photograph shows the body's outline.")
             return
-        self.details["outline_shift_mm"] = max(shifts_mm)
-        if max(shifts_mm) > MAX_SHIFT_MM:
+        self.details["movement_mm"] = moved_mm = movement_mm([rim for rim in rims if rim])
+        if moved_mm > MAX_MOVEMENT_MM:
             self.job.doubts.append(
-                f"The animal moved between the CT and the optical frames: in the photographs its outline lies up to "
-                f"{max(shifts_mm):.1f} mm from the CT's. Scan again; if it lay still, check the camera with `omt qa`."
+                f"The animal moved between the CT and the optical frames: the photographs put it {moved_mm:.1f} mm or "
+                "more from where the CT found it. Scan again; if it lay still, check the camera with `omt qa`."
             )
 
 

@@ -27,8 +27,8 @@ def scan_settings(job: Job) -> dict[str, str]:
             settings[f"{kind} frames"] = _camera_text(frames)
     if frames := job.scan.frames(FrameKind.PROJECTION):
         settings["CT"] = (
-            f"{len(frames)} views of {_span(f.exposure_s for f in frames)} s at {_span(f.voltage_kv for f in frames)} kV "
-            f"and {_span(f.current_ua for f in frames)} µA, binning {frames[0].binning}"
+            f"{len(frames)} views of {_span(f.exposure_s for f in frames)} s, binning {frames[0].binning}, at "
+            f"{_span(f.voltage_kv for f in frames)} kV and {_span(f.current_ua for f in frames)} µA"
         )
     return {name: text for name, text in settings.items() if text} | {"Scan folder": str(job.scan.folder)}
 
@@ -37,8 +37,8 @@ def _camera_text(frames: list[Frame]) -> str:
     bands = ", ".join(dict.fromkeys(f"{f.wavelength_nm:g} nm" if f.wavelength_nm else "no filter" for f in frames))
     laser = f"; laser {_span(f.laser_mw for f in frames)} mW" if frames[0].laser_mw else ""
     return (
-        f"{len(frames)} of {_span(f.exposure_s for f in frames)} s ({bands}); EM gain {_span(f.em_gain for f in frames)}, "
-        f"binning {_span(f.binning for f in frames)}, sensor at {_span(f.temperature_c for f in frames)} °C{laser}"
+        f"{len(frames)} of {_span(f.exposure_s for f in frames)} s ({bands}); binning {frames[0].binning}, "
+        f"EM gain {_span(f.em_gain for f in frames)}, sensor at {_span(f.temperature_c for f in frames)} °C{laser}"
     )
 
 

@@ -11,6 +11,7 @@ from recon.surface.sight import Sight
 CM2_PER_MM2 = 0.01
 LEAST_WEIGHT = 0.03
 SATURATION_SPILL_PX = 2
+SHARPENING_NOISE_PER_PX2 = 0.1  # what undoing defocus adds to the variance of a patch 3 to 8 mm wide
 
 
 class SurfaceLight:
@@ -27,7 +28,8 @@ class SurfaceLight:
         weight = quality * exposure_s
         self._radiance[sight.rows] += weight * _sharpened(radiance.values, sight)
         # Neighbouring voxels share pixels. Giving each the noise of its own share makes variances add over a patch.
-        self._variance[sight.rows] += weight**2 * _sample(radiance.sigma**2, sight) / sight.footprint_px
+        variance = _sample(radiance.sigma**2, sight) / sight.footprint_px
+        self._variance[sight.rows] += weight**2 * variance * (1 + SHARPENING_NOISE_PER_PX2 * sight.blur_variance_px2)
         self._weight[sight.rows] += weight
         self._best_weight[sight.rows] = np.maximum(self._best_weight[sight.rows], quality)
 

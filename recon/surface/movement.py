@@ -1,46 +1,81 @@
-"""Whether the animal lay in a photograph where the CT found it."""
+"""Whether the animal lay in the photographs where the CT found it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage, special
 
-from recon.surface.sight import Sight
+from calibration.camera.model import CameraModel
+from recon.surface.sight import Scene, Sight
 
-EDGE_WIDTH_MM = 0.8  # wide enough that fur, which adds to both sides, does not pass for a shift
-SEARCH_MM = 12.0
-LEAST_MATCH = 0.25
-LEAST_GAIN = 1.02  # a straight outline matches as well anywhere along itself
+EDGE_WIDTH_MM = 0.8
+RIM_COSINE = 0.25
+LEAST_RIM_POINTS = 30
+LEAST_CONTRAST = 3.0  # between body and backdrop, over the backdrop's own spread
+OUTLIER_MM = 0.3
+# A motion that changes the outline by less than this share of itself, such as a cylinder's turn, is not guessed at.
+LEAST_VISIBLE = 0.05
 
 
-def outline_shift_mm(photograph: np.ndarray, sight: Sight) -> float | None:
-    """How far the CT's outline must move to lie on the photograph's edges. None if it shows no such outline."""
+@dataclass(frozen=True, eq=False)
+class Rim:
+    """Skin on the outline of one view, and how far outside it the photograph's edge lies."""
+
+    points_mm: np.ndarray
+    normals: np.ndarray
+    offset_mm: np.ndarray
+
+
+def measure_rim(photograph: np.ndarray, scene: Scene, camera: CameraModel, sight: Sight) -> Rim | None:
+    """None if the photograph shows no body against an even backdrop. Offsets level off at about 2 mm."""
+    boundary, width_px = scene.boundary, EDGE_WIDTH_MM / sight.pixel_mm
     image = cv2.medianBlur(photograph.astype(np.float32), 3)
-    # Cut off at a level between body and backdrop, so that a brightly lit side pulls no harder than a dim one.
-    body, backdrop = np.median(image[sight.outline]), np.median(image[~sight.outline])
-    if body == backdrop:
-        body = np.percentile(image, 99)
-    level = np.clip((image - backdrop) / (body - backdrop or 1.0), 0, 0.6).astype(np.float32)
-    width_px = EDGE_WIDTH_MM / sight.pixel_mm
-    seen, expected = _slopes(level, width_px), _slopes(sight.outline.astype(np.float32), width_px)
-    reach = round(SEARCH_MM / sight.pixel_mm)
-    padded = np.pad(seen, ((reach, reach), (reach, reach), (0, 0)))
-    match = cv2.matchTemplate(padded, expected, cv2.TM_CCORR)
-    row, column = np.unravel_index(match.argmax(), match.shape)
-    best = match[row, column]
-    if not best > LEAST_MATCH * np.linalg.norm(seen) * np.linalg.norm(expected):
+    around = ndimage.maximum_filter(sight.outline, 2 * round(8 * width_px) + 1) & ~sight.outline
+    if not around.any():
         return None
-    if best < LEAST_GAIN * match[reach, reach]:
-        return 0.0
-    shift_px = _summit(match[row], column) - reach, _summit(match[:, column], row) - reach
-    return float(np.hypot(*shift_px) * sight.pixel_mm)
+    low, backdrop, high = np.percentile(image[around], (35, 50, 65))
+    contrast = max(np.percentile(image[sight.outline], (30, 70)) - backdrop, key=abs)
+    if abs(contrast) <= LEAST_CONTRAST * (high - low):
+        return None
+    # Clipped, so that a brightly lit side and a dim one have their edges alike.
+    body = np.clip(((image - backdrop) / contrast - 0.1) / 0.3, 0, 1)
+
+    to_camera = camera.position_mm - boundary.points_mm
+    cosine = (to_camera * boundary.normals).sum(axis=1) / np.linalg.norm(to_camera, axis=1)
+    rows = np.flatnonzero((np.abs(cosine) < RIM_COSINE) & scene.is_skin)
+    at = camera.project(boundary.points_mm[rows]).T[::-1]
+    seen, expected = (
+        ndimage.map_coordinates(cv2.GaussianBlur(mask.astype(np.float32), (0, 0), width_px), at, order=1, output=float)
+        for mask in (body, sight.outline)
+    )
+    on_rim = (expected > 0.35) & (expected < 0.7)
+    if on_rim.sum() < LEAST_RIM_POINTS:
+        return None
+    offset_mm = EDGE_WIDTH_MM * (special.ndtri(np.clip(seen[on_rim], 0.005, 0.995)) - special.ndtri(expected[on_rim]))
+    return Rim(boundary.points_mm[rows[on_rim]], boundary.normals[rows[on_rim]], offset_mm)
 
 
-def _slopes(image: np.ndarray, width_px: float) -> np.ndarray:
-    return np.stack(np.gradient(cv2.GaussianBlur(image, (0, 0), width_px)), axis=-1)
+def movement_mm(rims: Sequence[Rim]) -> float:
+    """How far the skin moved: in one rigid motion that explains all the views, or in a shift seen in any one."""
+    return max(_displacement_mm(rims, turning=True), *(_displacement_mm([rim], turning=False) for rim in rims))
 
 
-def _summit(values: np.ndarray, highest: int | np.integer) -> float:
-    """The top of the parabola through the highest value and its neighbours."""
-    if not 0 < highest < len(values) - 1:
-        return float(highest)
-    before, top, after = values[highest - 1 : highest + 2]
-    return float(highest + (after - before) / max(2 * (2 * top - before - after), 1e-12))
+def _displacement_mm(rims: Sequence[Rim], turning: bool) -> float:
+    points_mm = np.concatenate([rim.points_mm for rim in rims])
+    normals = np.concatenate([rim.normals for rim in rims])
+    offset_mm = np.concatenate([rim.offset_mm for rim in rims])
+    motions = [np.broadcast_to(axis, points_mm.shape) for axis in np.eye(3)]
+    if turning:
+        motions += [np.cross(axis, points_mm - points_mm.mean(axis=0)) for axis in np.eye(3)]
+    fields = np.array([motion / np.sqrt((motion**2).sum(axis=1).mean()) for motion in motions])
+    # The last column is a margin all round, which fur and the choice of threshold add.
+    design = np.column_stack([*(fields * normals).sum(axis=2), np.ones(len(points_mm))])
+    damping = np.diag([LEAST_VISIBLE**2 if turning else RIM_COSINE**2 / 4] * len(fields) + [0.0])
+    weights = np.ones(len(points_mm))
+    for _ in range(6):
+        weighted = design.T * weights / weights.sum()
+        amounts = np.linalg.solve(weighted @ design + damping, weighted @ offset_mm)
+        weights = OUTLIER_MM / np.maximum(np.abs(offset_mm - design @ amounts), OUTLIER_MM)
+    return float(np.sqrt((np.tensordot(amounts[:-1], fields, 1) ** 2).sum(axis=1).mean()))

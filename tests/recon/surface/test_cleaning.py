@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from calibration.camera.sensor import CorrectedFrame
+from recon.surface.cleaning import lit_region, master_dark, remove_hits, remove_offset
+from recon.surface.drift import brightness_change, drift_rate_per_s
+from recon.surface.planar import peak_time_s, total_flux
+
+ROWS, COLUMNS = np.mgrid[:256, :256]
+SPOT = np.exp(-((ROWS - 100) ** 2 + (COLUMNS - 140) ** 2) / (2 * 5.0**2))
+
+
+def noisy(expected, seed=0, full=np.inf):
+    values = np.random.default_rng(seed).normal(expected, np.sqrt(1 + expected)).astype(np.float32)
+    sigma = np.sqrt(1 + np.maximum(values, 0))
+    return CorrectedFrame(np.minimum(values, full), sigma, values >= full, np.zeros(values.shape, bool))
+
+
+def test_hits_go_and_light_stays():
+    clean = noisy(500 * SPOT)
+    values, saturated = clean.values.copy(), clean.saturated.copy()
+    values[20, 30:34] += 900
+    values[102, 141] += 5000
+    saturated[102, 141] = True
+    cleaned, hits = remove_hits(replace(clean, values=values, saturated=saturated))
+    assert hits == 2
+    assert not cleaned.saturated.any()
+    assert cleaned.values.sum() == pytest.approx(clean.values.sum(), rel=0.002)
+    assert remove_hits(clean)[1] == 0
+
+
+@pytest.mark.parametrize("full", [300, 4900])
+def test_light_that_saturates_stays_marked(full):
+    frame = noisy(5000 * SPOT, full=full)
+    assert frame.saturated.any()
+    assert (remove_hits(frame)[0].saturated == frame.saturated).all()
+
+
+def test_a_master_dark_keeps_hot_pixels_and_columns_but_no_hits_and_little_noise():
+    random = np.random.default_rng(1)
+    truth = np.tile(random.normal(500, 1, 256), (256, 1))
+    truth[5, 6] += 800
+    darks = random.normal(truth, 3, (3, 256, 256))
+    darks[1, 50, 60] += 2000
+    error = master_dark(list(darks)) - truth
+    assert np.abs(error).max() < 6
+    assert error.std() < 0.3
+
+
+def test_flux_ignores_a_drifted_bias():
+    frame = noisy(100 * SPOT)
+    frame = replace(frame, values=frame.values + np.float32(2))
+    flux = total_flux(remove_offset(frame, lit_region(frame)), pixel_mm=0.3)
+    assert flux.lit
+    assert flux.photons_per_s == pytest.approx(np.pi * 0.03**2 * 100 * SPOT.sum(), abs=3 * flux.sigma)
+    assert flux.sigma < 0.02 * flux.photons_per_s
+
+
+def test_noise_is_not_light_and_shows_no_drift():
+    frames = [noisy(0 * SPOT, seed) for seed in range(6)]
+    assert not any(lit_region(frame).any() for frame in frames)
+    assert brightness_change(frames[0], frames[1], 100) is None
+
+
+def test_drift_is_measured_from_a_repeated_view():
+    change = brightness_change(noisy(200 * SPOT, 1), noisy(140 * SPOT, 2), 180)
+    assert np.exp(180 * drift_rate_per_s([change])) == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_peak_is_found_between_frames_and_only_if_the_light_fell_again():
+    times_s = np.arange(30, 1800, 60.0)
+    fluxes = times_s / 700 * np.exp(1 - times_s / 700)
+    sigmas = np.full(len(times_s), 0.005)
+    assert peak_time_s(times_s, fluxes, sigmas) == pytest.approx(700, abs=10)
+    assert peak_time_s(times_s[:10], fluxes[:10], sigmas[:10]) is None

@@ -4,7 +4,6 @@ name: simulated
 
 # data: /srv/omt/scans         # where scans go; by default ./data, where omt is run
 # calibrations: calibrations   # dated calibration files
-# protocols: lab-protocols     # the lab's own protocols, run by name
 
 # Which driver runs each device, and its limits. examples/real-station.yaml has the settings of the real drivers.
 devices:
@@ -75,13 +74,12 @@ acquisition:
 # reconstruction:
 #   model: my-model.safetensors   # from `omt train`, in place of the shipped network of its architecture
 #   atlas: my-atlas.nii.gz        # a label volume, in place of the procedural mouse
+#   holder: clear                 # or opaque: skin that the holder hides from the camera then counts as unseen
 
 # Where the parts are meant to be, in mm and degrees. `omt calibrate` finds where they really are.
 # z runs up the rotation axis and the X-ray beam runs along +y. Azimuths run from +x towards +y.
 geometry:
   camera:
-    rows: 1024                # unbinned
-    columns: 1024
     pixel_um: 13
     focal_length_mm: 17
     f_number: 0.95
@@ -90,8 +88,6 @@ geometry:
     azimuth_deg: 0            # at right angles to the X-ray beam
     height_mm: 0              # above the X-ray source
   ct:
-    rows: 1944                # unbinned
-    columns: 1536
     pixel_um: 74.8
     source_to_axis_mm: 200
     source_to_detector_mm: 300
@@ -116,6 +112,7 @@ simulation:
       yield_mm2: 0.005        # fluorescence
   optics_error_percent: 15    # each tissue's true optics are off the tables by up to this much
   kinetics: auto              # steady, luciferin, or auto: luciferin in a kinetic protocol only
+  injection_min: 10           # luciferin is given this long after the run begins
   peak_min: 12                # of the luciferin curve
   drift_percent_per_min: 0    # negative fades
   movement:                   # such as {shift_mm: [1, 0, 0], turn_deg: 3}: between CT and optical frames

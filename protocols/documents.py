@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from protocols.errors import InputError
-from protocols.yaml_tree import MAX_BYTES, Node, parse_tree
+from protocols.yaml_tree import Node, read_tree
 
 Model = TypeVar("Model", bound=BaseModel)
 Location = Sequence[str | int]
@@ -40,13 +40,7 @@ class Source:
 
     @classmethod
     def read(cls, path: Path) -> "Source":
-        if not path.is_file():
-            raise InputError(f"{path}: no such file")
-        try:
-            with path.open("rb") as file:
-                return cls(str(path), parse_tree(file.read(MAX_BYTES + 1), str(path)))
-        except PermissionError:
-            raise InputError(f"{path}: you are not allowed to read this file") from None
+        return cls(str(path), read_tree(path))
 
     def validate(self, model: type[Model], context: dict[str, Any] | None = None) -> Model:
         try:
@@ -119,11 +113,6 @@ class Source:
 def read_document(path: Path, model: type[Model]) -> Model:
     """Read a YAML file into `model`, or raise InputError with the file, line, field and what to do."""
     return Source.read(path).validate(model)
-
-
-def parse_document(text: str, model: type[Model], name: str) -> Model:
-    """As `read_document`, for text that `name` stands for in messages."""
-    return Source(name, parse_tree(text, name)).validate(model)
 
 
 def suggestion(word: str, choices: Sequence[str]) -> str:

@@ -39,7 +39,7 @@ Spectrum = tuple[tuple[float, float], ...]
 
 
 class CameraSettings(Document):
-    temperature_c: float = Field(-80.0, ge=-100, le=25)
+    temperature_c: float = Field(-80.0, ge=-100, le=20)
     binning: Binning = 4
     amplifier: Amplifier = "em"
     em_gain: EmGain = 30
@@ -219,3 +219,8 @@ class Protocol(Document):
 
     def missing_blocks(self) -> list[str]:
         return [kind for kind in NEEDED_BLOCKS[self.modality] if not self.takes(kind)]
+
+    @property
+    def has_result(self) -> bool:
+        """Whether a scan by this protocol is reconstructed."""
+        return self.modality != "calibration" and not self.missing_blocks()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import yaml
 
@@ -24,7 +25,14 @@ class Node:
     key_lines: dict[str, int] | None = None
 
 
-def parse_tree(text: bytes | str, source: str) -> Node:
+def read_tree(source: Path) -> Node:
+    if not source.is_file():
+        raise InputError(f"{source}: no such file")
+    try:
+        with source.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+    except PermissionError:
+        raise InputError(f"{source}: you are not allowed to read this file") from None
     if len(text) > MAX_BYTES:
         raise InputError(f"{source}, line 1: larger than the limit of {MAX_BYTES // 10**6} MB. Is this the right file?")
     try:
@@ -40,7 +48,7 @@ def parse_tree(text: bytes | str, source: str) -> Node:
 
 
 class _TreeBuilder:
-    def __init__(self, events: Iterator[yaml.Event], source: str) -> None:
+    def __init__(self, events: Iterator[yaml.Event], source: Path) -> None:
         self._events = events
         self._source = source
         self._anchors: dict[str, Node] = {}

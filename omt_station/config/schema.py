@@ -1,12 +1,13 @@
 """The schema of station.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from drivers.settings import DevicesConfig
 from omt_station.config.geometry import Geometry
+from omt_station.config.location import lab_protocol_folder
 from omt_station.config.simulation import Simulation
 from protocols.documents import Document
 from protocols.site import Site
@@ -27,13 +28,13 @@ StationPath = Annotated[Path, AfterValidator(_from_the_station_file)]
 class Reconstruction(Document):
     model: StationPath | None = None  # from `omt train`, in place of the shipped network of its architecture
     atlas: StationPath | None = None
+    holder: Literal["clear", "opaque"] = "clear"
 
 
 class Station(Document):
     name: str = Field("station", min_length=1, max_length=64)
     data: StationPath | None = None
     calibrations: StationPath | None = None
-    protocols: StationPath | None = None
     devices: DevicesConfig = Field(default_factory=DevicesConfig)
     acquisition: Site = Field(default_factory=Site)
     geometry: Geometry = Field(default_factory=Geometry)
@@ -62,12 +63,8 @@ class Station(Document):
 
     @property
     def calibration_folder(self) -> Path:
-        return self._beside_the_file(self.calibrations, "calibrations")
+        return (self.calibrations or (self._file.parent if self._file else Path()) / "calibrations").resolve()
 
     @property
     def protocol_folder(self) -> Path:
-        """The lab's own protocols, which are run by name as the built-in ones are."""
-        return self._beside_the_file(self.protocols, "lab-protocols")
-
-    def _beside_the_file(self, given: Path | None, name: str) -> Path:
-        return (given or (self._file.parent if self._file else Path()) / name).resolve()
+        return lab_protocol_folder(self._file)

@@ -1,4 +1,4 @@
-"""Where scans lie: DATA/SUBJECT/DATE-TIME_PROTOCOL."""
+"""Where scans lie: DATA/DATE-TIME_SUBJECT_PROTOCOL."""
 
 import itertools
 import os
@@ -10,7 +10,7 @@ from omt_station.files.durable import sync
 from protocols.errors import InputError
 
 MAX_SUBJECT_CHARACTERS = 64
-MAX_NAME_BYTES = 120
+MAX_NAME_BYTES = 80
 
 
 def checked_subject(subject: str) -> str:
@@ -25,9 +25,9 @@ def checked_subject(subject: str) -> str:
 
 def new_scan_folder(data: Path, subject: str, protocol: str, started: datetime) -> Path:
     """A folder that did not exist before this call, whoever else is making one."""
-    parent = data.resolve() / _file_name(subject)
+    parent = data.resolve()
     parent.mkdir(parents=True, exist_ok=True)
-    name = f"{started:%Y%m%d-%H%M%S}_{_file_name(protocol)}"
+    name = f"{started:%Y%m%d-%H%M%S}_{_file_name(subject)}_{_file_name(protocol)}"
     for repeat in itertools.count(1):
         folder = parent / (name if repeat == 1 else f"{name}_{repeat}")
         try:
@@ -36,7 +36,6 @@ def new_scan_folder(data: Path, subject: str, protocol: str, started: datetime) 
             continue
         break
     sync(parent)
-    sync(parent.parent)
     return folder
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from protocols.documents import Document
 from protocols.errors import InputError
-from protocols.frames import FrameRecord, Status
+from protocols.events import Began, Emission, Ended, Note
+from protocols.frames import FrameRecord
 
 JOURNAL_FILE = "journal.jsonl"
 # A reader holds the lock for microseconds, to see whether the scan is running.
@@ -24,37 +24,6 @@ class Frame(FrameRecord):
     event: Literal["frame"] = "frame"
     file: str = Field(pattern=r"^frames/[\w-]+\.tif$")
     sha256: str
-
-
-class Began(Document):
-    event: Literal["began"] = "began"
-    time_s: float
-    resumed: bool = False
-
-
-class Emission(Document):
-    event: Literal["emission"] = "emission"
-    time_s: float
-    source: Literal["xray", "laser"]
-    on: bool
-    voltage_kv: float | None = None
-    current_ua: float | None = None
-    laser_mw: float | None = None
-
-
-class Note(Document):
-    event: Literal["note"] = "note"
-    time_s: float
-    text: str
-
-
-class Ended(Document):
-    event: Literal["ended"] = "ended"
-    time_s: float
-    status: Status
-    reason: str = ""
-    made_safe: dict[str, str] = Field(default_factory=dict)  # for each device, how far "off" is known
-    faults: tuple[str, ...] = ()  # a source that may still be on
 
 
 Entry = Frame | Began | Emission | Note | Ended

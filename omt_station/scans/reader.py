@@ -10,8 +10,9 @@ import numpy as np
 import tifffile
 
 from omt_station.scans.description import CALIBRATION_FOLDER, read_description
-from omt_station.scans.journal import Began, Ended, Entry, Frame, JournalReader
+from omt_station.scans.journal import Entry, Frame, JournalReader
 from protocols.errors import InputError
+from protocols.events import Began, Ended
 from protocols.frames import FrameKind, Status
 
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 import itertools
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,8 @@ import tifffile
 from omt_station.files.durable import replacing
 from omt_station.scans.description import CALIBRATION_FOLDER, FRAMES_FOLDER, ScanDescription, write_description
 from omt_station.scans.folders import checked_subject, new_scan_folder
-from omt_station.scans.journal import Began, Ended, Entry, Frame, JournalWriter
+from omt_station.scans.journal import Frame, JournalWriter
+from protocols.events import Began, Ended, Event
 from protocols.frames import FrameRecord
 
 # Held while a scan runs and freed at its end, so that a full disk still has room to record why the scan stopped.
@@ -31,18 +32,18 @@ class ScanWriter:
         self._journal = JournalWriter(folder)
 
     @classmethod
-    def create(cls, data: Path, description: ScanDescription, calibration_files: Sequence[Path] = ()) -> Self:
+    def create(
+        cls, data: Path, description: ScanDescription, copy_calibration: Callable[[Path], tuple[str, ...]] | None = None
+    ) -> Self:
+        """`copy_calibration` is given the new folder, and returns the names that it wrote in its calibration folder."""
         subject = checked_subject(description.subject)
         folder = new_scan_folder(data, subject, description.protocol.name, description.started)
         writer = cls(folder, description.simulated)
         try:
             (folder / FRAMES_FOLDER).mkdir()
             (folder / CALIBRATION_FOLDER).mkdir()
-            for file in calibration_files:
-                with replacing(folder / CALIBRATION_FOLDER / file.name) as scratch:
-                    shutil.copyfile(file, scratch)
+            names = copy_calibration(folder) if copy_calibration else ()
             writer.begin(description.started.timestamp())
-            names = tuple(file.name for file in calibration_files)
             write_description(description.model_copy(update={"calibration": names}), folder)
         except BaseException:
             writer.close()
@@ -65,10 +66,10 @@ class ScanWriter:
         self._journal.append(frame)
         return frame
 
-    def add(self, entry: Entry) -> None:
-        if isinstance(entry, Ended):
+    def add_event(self, event: Event) -> None:
+        if isinstance(event, Ended):
             (self.folder / RESERVE_FILE).unlink(missing_ok=True)
-        self._journal.append(entry)
+        self._journal.append(event)
 
     def close(self) -> None:
         self._journal.close()

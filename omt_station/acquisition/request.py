@@ -1,0 +1,92 @@
+"""What an operator asks for, and the checks on it that need no device."""
+
+import math
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from calibration.errors import DataError
+from drivers.simulated.scene import World
+from omt_station.config.schema import Station
+from omt_station.scans.description import Session
+from omt_station.scans.folders import checked_subject
+from protocols.errors import InputError
+from protocols.planning.expansion import make_plan
+from protocols.planning.steps import Plan, Position, Step
+from protocols.schema import Protocol
+from recon.anatomy import material_named
+from recon.light.cerenkov import isotope_named
+
+MB = 10**6
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    protocol: Protocol
+    subject: str
+    data: Path
+    session: Session = field(default_factory=Session)
+    start: Position | None = None  # None: where the stages stand if they are homed, else their centre
+    chamber_confirmed: bool = False  # the operator has answered `confirmation(protocol)`
+    sim_case: Path | None = None
+    world: World | None = None  # for simulated devices to see, in place of the station's subject
+
+
+def confirmation(protocol: Protocol) -> str | None:
+    """What the operator has to confirm before this protocol starts, if anything."""
+    usual = {"empty": "Take everything out of the chamber.", "phantom": "Mount the phantom. No animal may be inside."}
+    return (protocol.prompt or usual[protocol.chamber]) if protocol.chamber in usual else None
+
+
+def plan_scan(station: Station, request: ScanRequest, start: Position | None = None) -> Plan:
+    """Raises InputError for whatever can be refused before anything moves."""
+    checked_subject(request.subject)
+    if request.sim_case and station.devices.has_hardware:
+        raise InputError("--sim-case is for a station with no real device")
+    _check_names(request.protocol)
+    start = request.start or start or centre_of(station)
+    _check_position(start, station)
+    plan = make_plan(request.protocol, station.devices, station.acquisition, start)
+    check_disk(request.data, plan, plan.steps)
+    return plan
+
+
+def centre_of(station: Station) -> Position:
+    nearest = {axis: min(max(0.0, stage.minimum), stage.maximum) for axis, stage in station.devices.stages.items()}
+    return Position(nearest["lift"], (nearest.get("x", 0.0), nearest.get("y", 0.0), nearest.get("z", 0.0)))
+
+
+def check_disk(folder: Path, plan: Plan, steps: Iterable[Step]) -> None:
+    folder = folder.resolve()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing}: this is a file, so it cannot hold scans. Name a folder with --data.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"{existing}: you cannot write here. Name another folder with --data.")
+    frames_mb, free_mb = sum(map(plan.size_bytes, steps)) / MB, shutil.disk_usage(existing).free / MB
+    if free_mb < frames_mb + plan.site.spare_disk_mb:
+        raise InputError(
+            f"{folder}: only {free_mb:.0f} MB of disk is free. The frames need {math.ceil(frames_mb)} MB, and "
+            f"{plan.site.spare_disk_mb:g} MB must stay free (acquisition.spare_disk_mb). Free some space."
+        )
+
+
+def _check_names(protocol: Protocol) -> None:
+    """A name that the reconstruction would refuse is refused before the animal is scanned."""
+    try:
+        if protocol.isotope:
+            isotope_named(protocol.isotope)
+        if protocol.material:
+            material_named(protocol.material)
+    except DataError as refusal:
+        raise InputError(str(refusal)) from None
+
+
+def _check_position(start: Position, station: Station) -> None:
+    ranges = {str(axis): (stage.minimum, stage.maximum) for axis, stage in station.devices.stages.items()}
+    for axis, position_mm in zip(("lift", "x", "y", "z"), (start.lift_mm, *start.translation_mm), strict=True):
+        lowest, highest = ranges.get(axis, (0.0, 0.0))
+        if not lowest <= position_mm <= highest:
+            raise InputError(f"{axis}: {position_mm:g} mm is outside the stage's {lowest:g} to {highest:g} mm")

@@ -1,0 +1,46 @@
+"""The subject of a simulated scan. What is needed to mount it again lies with its truth, outside the scan."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from drivers.simulated.scene import World
+from omt_station.acquisition.request import ScanRequest
+from omt_station.config.schema import Station
+from omt_station.config.simulation import Simulation
+from omt_station.files.durable import write_json
+from omt_station.world.building import KnownWorld, build_world
+from omt_station.world.truth import truth_folder, write_truth
+from protocols.documents import Document
+from protocols.errors import InputError
+
+MOUNTING_FILE = "mounting.json"
+
+
+class Mounting(Document):
+    format_version: int = 1
+    station_file: Path | None
+    simulation: Simulation
+    sim_case: Path | None
+
+
+def world_for(station: Station, request: ScanRequest) -> World:
+    return request.world or build_world(station, request.subject.strip(), request.protocol, request.sim_case)
+
+
+def keep_for_resuming(scan_folder: Path, station: Station, request: ScanRequest, world: World) -> None:
+    if not isinstance(world, KnownWorld) or not (folder := write_truth(world, scan_folder)):
+        return
+    sim_case = request.sim_case.resolve() if request.sim_case else None
+    mounting = Mounting(station_file=station.file, simulation=station.simulation, sim_case=sim_case)
+    write_json(folder / MOUNTING_FILE, mounting.model_dump(mode="json"))
+
+
+def read_mounting(scan_folder: Path) -> Mounting | None:
+    path = truth_folder(scan_folder) / MOUNTING_FILE
+    if not path.is_file():
+        return None
+    try:
+        return Mounting.model_validate_json(path.read_bytes())
+    except ValidationError:
+        raise InputError(f"{path}: damaged, or from a newer version, so its subject cannot be mounted again") from None

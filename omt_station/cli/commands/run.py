@@ -1,0 +1,102 @@
+"""`omt run` and `omt resume`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from omt_station.cli.output import JsonOption, note
+from omt_station.cli.station import DataOption, StationOption, chosen_station
+
+NoReconOption = Annotated[bool, typer.Option("--no-recon", help="Acquire only; `omt recon` reconstructs later.")]
+YesOption = Annotated[bool, typer.Option("--yes", help="Confirm that the chamber is as the protocol asks.")]
+SpeedOption = Annotated[
+    float | None,
+    typer.Option("--sim-speed", metavar="X", help="Run simulated time X times faster than real. Default: no waiting."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(resume)
+
+
+def run(
+    protocol: Annotated[str, typer.Argument(help="A name from `omt protocols`, or a YAML file.")],
+    subject: Annotated[str, typer.Option(metavar="ID", help="The animal's ID.")],
+    station_file: StationOption = None,
+    data: DataOption = None,
+    no_recon: NoReconOption = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the steps; move nothing.")] = False,
+    as_json: JsonOption = False,
+    injected: Annotated[str | None, typer.Option(metavar="TIME", help="When the animal was injected: 14:05.")] = None,
+    anaesthetic: Annotated[str, typer.Option(help="Such as 'isoflurane 2 %'.")] = "",
+    notes: Annotated[str, typer.Option(help="Kept in the scan.")] = "",
+    isotope: Annotated[str | None, typer.Option(help="For Cerenkov light, such as F-18.")] = None,
+    spectrum: Annotated[Path | None, typer.Option(metavar="CSV", help="The emitter's spectrum: nm, emission.")] = None,
+    material: Annotated[str | None, typer.Option(help="The subject is a phantom of this material.")] = None,
+    lift_mm: Annotated[float | None, typer.Option(help="Raise the animal by this much for the whole scan.")] = None,
+    yes: YesOption = False,
+    sim_case: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Simulate this case's subject.")] = None,
+    sim_speed: SpeedOption = None,
+) -> None:
+    """Run a protocol, then reconstruct."""
+    import getpass
+    from dataclasses import replace
+
+    from omt_station.acquisition.particulars import make_session, with_particulars
+    from omt_station.acquisition.request import ScanRequest, centre_of, plan_scan
+    from omt_station.scans.folders import checked_subject
+    from protocols.loading import find_protocol, naming_lines_of, read_protocol
+
+    station = chosen_station(station_file)
+    file = find_protocol(protocol, station.protocol_folder)
+    request = ScanRequest(
+        with_particulars(read_protocol(file), isotope, material, spectrum),
+        checked_subject(subject),
+        data or station.data_folder,
+        make_session(injected, anaesthetic, getpass.getuser(), notes),
+        start=None if lift_mm is None else replace(centre_of(station), lift_mm=lift_mm),
+        sim_case=sim_case,
+    )
+    with naming_lines_of(file):
+        plan = plan_scan(station, request)
+    if (missing := request.protocol.missing_blocks()) and not no_recon:
+        note(f"Nothing will be reconstructed: {request.protocol.modality} needs a `take: {missing[0]}` block.")
+    if dry_run:
+        from omt_station.cli.scanning.dry_run import print_plan
+
+        return print_plan(plan, request.subject, as_json)
+
+    from omt_station.acquisition.scanning import run_scan
+    from omt_station.cli.scanning.flow import Command, scan_and_reconstruct
+    from omt_station.cli.scanning.terminal import confirm_chamber
+
+    request = replace(request, chamber_confirmed=confirm_chamber(request.protocol, yes))
+    command = Command(station, request.subject, sim_speed, request.protocol.has_result and not no_recon, as_json)
+    return scan_and_reconstruct(command, lambda rig, listener: run_scan(rig, station, request, listener))
+
+
+def resume(
+    folder: Annotated[Path, typer.Argument(metavar="SCAN", help="The folder of a scan that stopped.")],
+    station_file: StationOption = None,
+    no_recon: NoReconOption = False,
+    as_json: JsonOption = False,
+    yes: YesOption = False,
+    sim_speed: SpeedOption = None,
+) -> None:
+    """Finish a scan that stopped, if the animal has not moved."""
+    from omt_station.acquisition.resuming import ResumeRequest, plan_remainder, resume_scan, station_for
+    from omt_station.cli.scanning.flow import Command, scan_and_reconstruct
+    from omt_station.cli.scanning.terminal import confirm_chamber
+    from omt_station.config.lookup import describe_station
+    from omt_station.scans.reader import Scan
+
+    station = station_for(Scan(folder), station_file)
+    note(describe_station(station))
+    scan = plan_remainder(station, folder).scan
+    protocol = scan.description.protocol
+    request = ResumeRequest(scan.folder, confirm_chamber(protocol, yes))
+    reconstructs = protocol.has_result and not no_recon
+    command = Command(station, scan.description.subject, sim_speed, reconstructs, as_json, scan.folder)
+    scan_and_reconstruct(command, lambda rig, listener: resume_scan(rig, station, request, listener))

@@ -1,0 +1,1 @@
+"""Scanning from a terminal: signals, progress, questions and the closing words."""

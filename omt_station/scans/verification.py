@@ -1,0 +1,31 @@
+"""Checks every frame of a scan against its checksum."""
+
+from dataclasses import dataclass
+
+from omt_station.scans.journal import Frame
+from omt_station.scans.reader import DamagedFrame, Scan
+from protocols.frames import Status
+
+
+@dataclass(frozen=True)
+class Verification:
+    status: Status  # a completed scan that has since lost a frame is failed
+    intact: dict[int, Frame]
+    problems: list[str]  # damage; frames that were never taken are not
+
+
+def verify_scan(scan: Scan) -> Verification:
+    intact, problems = {}, []
+    for frame in scan.frames():
+        try:
+            scan.checked_bytes(frame)
+            intact[frame.index] = frame
+        except DamagedFrame as damage:
+            problems.append(str(damage))
+    expected = scan.description.expected_frames
+    is_whole = intact.keys() == set(range(expected))
+    if not is_whole:
+        problems += [f"{scan.journal.path}, line {line}: damaged" for line in scan.journal.damaged_lines]
+    if scan.status != Status.COMPLETED or is_whole:
+        return Verification(scan.status, intact, problems)
+    return Verification(Status.FAILED, intact, problems or [f"{scan.journal.path}: frames are missing from it"])

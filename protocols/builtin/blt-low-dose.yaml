@@ -1,0 +1,26 @@
+name: blt-low-dose
+description: As blt, with a quarter of the X-ray exposure.
+modality: blt
+camera:
+  temperature_c: -80
+  binning: 4
+  amplifier: em
+  em_gain: 30
+  readout_mhz: 1
+sequence:
+  - take: photos
+    views: 1
+  - take: darks
+    count: 3
+  - take: ct
+    views: 90
+    exposure_s: 0.1
+    binning: 4
+    voltage_kv: 40
+    current_ua: 300
+    darks: 16
+  - take: luminescence
+    views: 8
+    filters_nm: [680]
+    exposure_s: 20
+    repeat_first_view: true

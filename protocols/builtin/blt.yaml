@@ -1,0 +1,27 @@
+name: blt
+description: Bioluminescence tomography at 680 nm, with a CT.
+modality: blt
+camera:
+  temperature_c: -80
+  binning: 4
+  amplifier: em
+  em_gain: 30
+  readout_mhz: 1
+# Darks and CT come first, while the luciferin is still rising to its peak.
+sequence:
+  - take: photos             # compared with the last one, to show that the animal lay still
+    views: 1
+  - take: darks
+    count: 3
+  - take: ct
+    views: 360
+    exposure_s: 0.1
+    binning: 4
+    voltage_kv: 40
+    current_ua: 300
+    darks: 16
+  - take: luminescence       # with a photograph of each view
+    views: 8
+    filters_nm: [680]
+    exposure_s: 20           # or auto
+    repeat_first_view: true  # measures how the light drifted

@@ -1,0 +1,18 @@
+name: kinetic
+description: A picture a minute for half an hour, to find the luciferin peak. No CT.
+modality: kinetic
+camera:
+  temperature_c: -80
+  binning: 4
+  amplifier: em
+  em_gain: 30
+  readout_mhz: 1
+sequence:
+  - take: darks
+    count: 3
+  - take: luminescence
+    views: 1
+    filters_nm: [680]
+    exposure_s: 5            # not auto: the light at the start says little about the peak
+    count: 30
+    interval_s: 60

@@ -1,0 +1,56 @@
+"""Finding a protocol by name or path, and reading it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import yaml
+
+from protocols.catalogue import BUILT_IN_FOLDER, SUFFIXES, protocol_files
+from protocols.documents import Source, suggestion
+from protocols.errors import BeyondStation, InputError
+from protocols.schema import Protocol
+from protocols.spectrum import read_spectrum
+from protocols.yaml_tree import Node
+
+
+def find_protocol(name_or_path: str, lab_folder: Path | None = None) -> Path:
+    files = protocol_files(lab_folder)
+    path = Path(name_or_path)
+    if name_or_path.lower() in files:
+        return files[name_or_path.lower()]
+    if path.suffix.lower() in SUFFIXES or len(path.parts) > 1 or path.is_file():
+        return path.absolute()
+    raise InputError(f"no protocol is named `{name_or_path}`. {suggestion(name_or_path, list(files))}")
+
+
+def read_protocol(file: Path) -> Protocol:
+    """With no `name`, the file's is used. A `spectrum` that names a CSV is read in, so that the scan keeps it."""
+    source = Source.read(file)
+    if isinstance(entries := source.root.content, dict):
+        entries.setdefault("name", Node(1, file.stem[:64], quoted=True))
+        if (spectrum := entries.get("spectrum")) and isinstance(spectrum.content, str) and spectrum.content:
+            points = read_spectrum(file.parent / spectrum.content)
+            spectrum.content = [Node(spectrum.line, [Node(spectrum.line, repr(x)) for x in point]) for point in points]
+    return source.validate(Protocol)
+
+
+def load_protocol(name_or_path: str, lab_folder: Path | None = None) -> Protocol:
+    return read_protocol(find_protocol(name_or_path, lab_folder))
+
+
+def protocol_text(file: Path) -> str:
+    """YAML that runs from anywhere: a built-in protocol with its comments, any other with its spectrum read in."""
+    if file.parent == BUILT_IN_FOLDER:
+        return file.read_text(encoding="utf-8")
+    content = read_protocol(file).model_dump(mode="json", exclude_unset=True)
+    return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
+@contextmanager
+def naming_lines_of(file: Path) -> Iterator[None]:
+    """Give the file and line of whatever in this protocol a station cannot do."""
+    try:
+        yield
+    except BeyondStation as refusal:
+        raise InputError(f"{Source.read(file).where(refusal.location)}: {refusal.problem}") from None

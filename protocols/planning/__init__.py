@@ -1,0 +1,1 @@
+"""From a protocol and a station to steps that can be listed, timed and checked before anything moves."""

@@ -1,0 +1,44 @@
+"""How long each step takes: its exposure and readout, and the moves and switching that lead to it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from drivers import timing
+from drivers.interfaces import CameraSettings
+from drivers.settings import DevicesConfig
+from protocols.frames import FrameKind
+from protocols.planning.steps import Pose, Position, Step
+
+
+def timed(steps: Iterable[Step], devices: DevicesConfig, start: Position) -> Iterator[Step]:
+    """Numbers the steps, and says for each whether the tube stays on from the one before."""
+    pose, slot, beam, exposing_s = Pose(0.0, 0.0, start.lift_mm), 1, None, 0.0
+    for index, step in enumerate(steps):
+        travel_s = _travel_s(pose, step.pose or pose, devices)
+        # The tube emits while it ramps, so switching it off spares the animal only during a longer move.
+        keeps_beam = beam is not None and step.beam == beam and travel_s <= timing.TUBE_RAMP_S
+        leading_s = travel_s + (timing.wheel_move_s(slot, step.filter.slot) if step.filter else 0.0)
+        leading_s = max(leading_s, step.interval_s - exposing_s)
+        exposing_s = _switching_s(step, keeps_beam, devices) + _frame_s(step, devices)
+        xray_s = exposing_s + travel_s * keeps_beam if step.beam else 0.0
+        yield replace(step, index=index, keeps_beam=keeps_beam, duration_s=leading_s + exposing_s, xray_s=xray_s)
+        pose, slot, beam = step.pose or pose, step.filter.slot if step.filter else slot, step.beam
+
+
+def _travel_s(start: Pose, end: Pose, devices: DevicesConfig) -> float:
+    turning_s = devices.stages["rotation"].move_time_s(start.stage_deg, end.stage_deg)
+    return turning_s + devices.stages["lift"].move_time_s(start.lift_mm, end.lift_mm)
+
+
+def _switching_s(step: Step, keeps_beam: bool, devices: DevicesConfig) -> float:
+    if step.beam:
+        return 0.0 if keeps_beam else timing.TUBE_RAMP_S
+    if step.laser_mw:
+        return devices.laser.settle_s
+    return devices.white_light.settle_s if step.kind == FrameKind.PHOTO else 0.0
+
+
+def _frame_s(step: Step, devices: DevicesConfig) -> float:
+    if isinstance(step.settings, CameraSettings):
+        return timing.camera_frame_s(step.settings, devices.camera)
+    return timing.panel_frame_s(step.settings)

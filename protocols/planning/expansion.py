@@ -1,0 +1,189 @@
+"""Expands a protocol's blocks into steps, in the order that needs the least travel."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+from drivers.interfaces import CameraSettings, PanelSettings
+from drivers.settings import DevicesConfig
+from drivers.simulated.detectors import READOUTS_MHZ
+from protocols.errors import BeyondStation
+from protocols.frames import FrameKind
+from protocols.planning.durations import timed
+from protocols.planning.limits import Limits
+from protocols.planning.series import Series, as_dark, as_test
+from protocols.planning.steps import Plan, Pose, Position, Step
+from protocols.schema import (
+    FULL_TURN_DEG,
+    Ct,
+    CtDarks,
+    CtFlats,
+    Darks,
+    Fluorescence,
+    Luminescence,
+    Photos,
+    Protocol,
+    Views,
+)
+from protocols.site import Site
+
+MAX_FRAMES = 20_000
+MAX_TEST_VIEWS = 4
+
+
+def make_plan(protocol: Protocol, devices: DevicesConfig, site: Site, start: Position | None = None) -> Plan:
+    """Raises `BeyondStation` for the first thing that this station cannot do."""
+    start = start or Position()
+    steps = list(itertools.islice(_Expansion(protocol, devices, site, start).steps(), MAX_FRAMES + 1))
+    whole = Limits(devices, protocol.name)
+    whole.require(len(steps) <= MAX_FRAMES, "sequence", f"more than {MAX_FRAMES} frames. Ask for fewer.")
+    plan = Plan(protocol, devices, site, start, tuple(timed(steps, devices, start)))
+    if plan.uses_camera:
+        shared = Limits(devices, protocol.name, "camera")
+        shared.at_least("temperature_c", protocol.camera.temperature_c, "camera", "min_temperature_c")
+        for amplifier in {step.settings.amplifier for step in steps if isinstance(step.settings, CameraSettings)}:
+            shared.one_of("readout_mhz", protocol.camera.readout_mhz, READOUTS_MHZ[amplifier])
+    return plan
+
+
+class _Expansion:
+    def __init__(self, protocol: Protocol, devices: DevicesConfig, site: Site, start: Position) -> None:
+        self._protocol = protocol
+        self._site = site
+        self._start = start
+        self._rotation = devices.stages["rotation"]
+        self._series = [Series(protocol, number, devices, site) for number in range(len(protocol.sequence))]
+        self._stage_deg = 0.0
+        self._waiting_darks: list[Step] = []
+
+    def steps(self) -> Iterator[Step]:
+        for number in range(len(self._series)):
+            try:
+                for step in self._block(number):
+                    self._stage_deg = step.pose.stage_deg if step.pose else self._stage_deg
+                    yield step
+            except BeyondStation as refusal:
+                raise self._where_it_was_typed(refusal) from None
+
+    def _block(self, number: int) -> Iterator[Step]:
+        block, series = self._protocol.sequence[number], self._series[number]
+        match block:
+            case Darks():
+                yield from self._darks(block, number)
+            case Photos():
+                photo = series.photo(block)
+                for pose in self._poses(block, series.limits):
+                    yield from [replace(photo, pose=pose)] * block.count
+            case Luminescence():
+                yield from self._luminescence(block, number)
+            case Fluorescence():
+                yield from self._fluorescence(block, number)
+            case _:
+                yield from self._xrays(block, number)
+
+    def _darks(self, block: Darks, number: int) -> Iterator[Step]:
+        self._series[number].limits.shutter()
+        if block.exposure_s:
+            yield from [self._series[number].dark(block, block.exposure_s)] * block.count
+            return
+        darks = dict.fromkeys(as_dark(step, number) for series in self._series for step in series.measured())
+        self._series[number].limits.require(bool(darks), "exposure_s", "give `exposure_s`: no frames set it.")
+        for dark in darks:
+            if dark.auto and dark.auto.block > number:
+                self._waiting_darks += [dark] * block.count
+            else:
+                yield from [dark] * block.count
+
+    def _luminescence(self, block: Luminescence, number: int) -> Iterator[Step]:
+        series = self._series[number]
+        measured, photos = series.measured(), [series.photo(block)] if block.photos else []
+        poses = self._poses(block, series.limits)
+        if block.exposure_s == "auto":
+            yield from self._tests(measured, poses, number)
+            poses = self._poses(block, series.limits)
+        for pose in poses:
+            yield from (replace(step, pose=pose) for step in photos)
+            for repeat, (place, step) in itertools.product(range(block.count), enumerate(measured)):
+                wait_s = block.interval_s if block.interval_s and repeat and not place else 0.0
+                yield replace(step, pose=pose, interval_s=wait_s)
+        if block.repeat_first_view:
+            again = self._nearest_turn(poses[0], poses[-1], series.limits)
+            yield from (replace(step, pose=again, reference=True) for step in (*photos, *measured))
+
+    def _fluorescence(self, block: Fluorescence, number: int) -> Iterator[Step]:
+        series = self._series[number]
+        measured, photos = series.measured(), [series.photo(block)] if block.photos else []
+        lifts = [
+            series.limits.lift(self._start.lift_mm + mm) for mm in block.lifts_mm or self._site.fluorescence.lifts_mm
+        ]
+        yield from self._tests(measured, self._sweep(block, series.limits, lifts[len(lifts) // 2]), number)
+        for view, turned in enumerate(self._sweep(block, series.limits, 0.0)):
+            for place, lift_mm in enumerate(lifts if view % 2 == 0 else lifts[::-1]):
+                steps = (*photos, *measured) if place == len(lifts) // 2 else measured
+                yield from (replace(step, pose=replace(turned, lift_mm=lift_mm)) for step in steps)
+
+    def _tests(self, measured: list[Step], poses: list[Pose], number: int) -> Iterator[Step]:
+        """Short frames from several sides, then any darks that had to wait for the exposure to be known."""
+        for pose in poses[:: math.ceil(len(poses) / MAX_TEST_VIEWS)]:
+            yield from (replace(as_test(step), pose=pose) for step in measured if step.auto)
+        yield from (dark for dark in self._waiting_darks if dark.auto and dark.auto.block == number)
+
+    def _xrays(self, block: Ct | CtFlats | CtDarks, number: int) -> Iterator[Step]:
+        limits = self._series[number].limits
+        limits.panel(block)
+        dark = Step(FrameKind.CT_DARK, number, PanelSettings(block.exposure_s, block.binning, block.full_well))
+        if isinstance(block, CtDarks):
+            yield from [dark] * block.count
+            return
+        beam = limits.beam(block)
+        yield from [dark] * block.darks
+        if isinstance(block, CtFlats):
+            yield from [replace(dark, kind=FrameKind.CT_FLAT, beam=beam)] * block.count
+            return
+        # Always in the order written: turning back costs a backlash move for each view, with the tube on.
+        for lift_mm, angle_deg in itertools.product(self._lifts(block, limits), block.angles()):
+            pose = Pose(angle_deg, limits.stage_angle(angle_deg), lift_mm)
+            yield replace(dark, kind=FrameKind.PROJECTION, beam=beam, pose=pose)
+
+    def _lifts(self, block: Views, limits: Limits) -> list[float]:
+        return [limits.lift(self._start.lift_mm + lift_mm) for lift_mm in block.lifts_mm or (0.0,)]
+
+    def _poses(self, block: Views, limits: Limits) -> list[Pose]:
+        poses: list[Pose] = []
+        for lift_mm in self._lifts(block, limits):
+            sweep = poses[::-1][: len(block.angles())] or self._sweep(block, limits, lift_mm)
+            poses += [replace(pose, lift_mm=lift_mm) for pose in sweep]
+        return poses
+
+    def _sweep(self, block: Views, limits: Limits, lift_mm: float) -> list[Pose]:
+        """Forwards or backwards, whichever is quicker from here. Turning back also unwinds the anaesthetic line."""
+        forwards = [Pose(angle_deg, limits.stage_angle(angle_deg), lift_mm) for angle_deg in block.angles()]
+        if block.angles_deg:
+            return forwards
+        orders = [forwards, forwards[::-1]]
+        if limits.reaches("rotation", closing_deg := forwards[0].stage_deg + FULL_TURN_DEG):
+            orders.insert(1, [replace(forwards[0], stage_deg=closing_deg), *forwards[:0:-1]])
+
+        def travel_s(order: list[Pose]) -> float:
+            if isinstance(block, Luminescence) and block.repeat_first_view:
+                order = [*order, self._nearest_turn(order[0], order[-1], limits)]
+            stops = itertools.pairwise([self._stage_deg, *(pose.stage_deg for pose in order)])
+            return round(sum(self._rotation.move_time_s(*leg) for leg in stops), 6)
+
+        return min(orders, key=travel_s)
+
+    def _nearest_turn(self, pose: Pose, here: Pose, limits: Limits) -> Pose:
+        turns = [pose.stage_deg + turn * FULL_TURN_DEG for turn in (0, -1, 1)]
+        usable = [deg for deg in turns if deg == pose.stage_deg or 0 <= deg <= FULL_TURN_DEG]
+        reachable = [deg for deg in usable if limits.reaches("rotation", deg)]
+        return replace(pose, stage_deg=min(reachable, key=lambda deg: abs(deg - here.stage_deg)))
+
+    def _where_it_was_typed(self, refusal: BeyondStation) -> BeyondStation:
+        """A camera setting that the block did not give comes from the protocol's `camera` section."""
+        _, number, key = refusal.location
+        block = self._protocol.sequence[int(number)]
+        is_shared = key in type(self._protocol.camera).model_fields
+        if is_shared and getattr(block, str(key), None) is None:
+            return BeyondStation(self._protocol.name, ("camera", key), refusal.problem)
+        return refusal

@@ -1,0 +1,89 @@
+"""A plan: for each frame, the whole state that the rig must be in."""
+
+from dataclasses import dataclass, field
+
+from drivers.interfaces import CameraSettings, PanelSettings
+from drivers.settings import DevicesConfig, Filter
+from protocols.frames import FrameKind
+from protocols.schema import Protocol
+from protocols.site import Site
+
+FRAME_OVERHEAD_BYTES = 8192  # header, journal line and the rest of the last disk block
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the operator has put the animal."""
+
+    lift_mm: float = 0.0
+    translation_mm: tuple[float, float, float] = (0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Pose:
+    angle_deg: float  # as the protocol names it
+    stage_deg: float  # the same view, maybe a whole turn away
+    lift_mm: float
+
+
+@dataclass(frozen=True)
+class AutoExposure:
+    """Frames of one block, kind and filter, whose exposure their test frames decide."""
+
+    block: int
+    kind: FrameKind
+    slot: int
+    longest_s: float
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: FrameKind
+    block: int
+    settings: CameraSettings | PanelSettings
+    pose: Pose | None = None  # None: wherever the stages are
+    filter: Filter | None = None
+    laser_mw: float | None = None
+    beam: tuple[float, float] | None = None  # kV and µA
+    auto: AutoExposure | None = None
+    interval_s: float = 0.0  # at least this long after the start of the frame before
+    reference: bool = False
+    index: int = 0
+    keeps_beam: bool = False  # the tube stays on from the step before
+    duration_s: float = 0.0  # with the moves that lead to it; for an automatic exposure, at the longest
+    xray_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    protocol: Protocol
+    devices: DevicesConfig
+    site: Site
+    start: Position
+    steps: tuple[Step, ...] = field(repr=False)
+
+    @property
+    def duration_s(self) -> float:
+        """Once the camera is cold and the stages are homed."""
+        return sum(step.duration_s for step in self.steps)
+
+    @property
+    def xray_s(self) -> float:
+        return sum(step.xray_s for step in self.steps)
+
+    @property
+    def xray_mas(self) -> float:
+        return sum(step.xray_s * step.beam[1] / 1000 for step in self.steps if step.beam)
+
+    @property
+    def uses_camera(self) -> bool:
+        return not all(step.kind.from_panel for step in self.steps)
+
+    @property
+    def moves_stages(self) -> bool:
+        return any(step.pose for step in self.steps)
+
+    def size_bytes(self, step: Step) -> int:
+        detector = self.devices.panel if step.kind.from_panel else self.devices.camera
+        binning = step.settings.binning
+        return 2 * (detector.rows // binning) * (detector.columns // binning) + FRAME_OVERHEAD_BYTES

@@ -1,0 +1,1 @@
+"""Taking a plan's frames, and leaving the rig safe however that ends."""

@@ -1,0 +1,47 @@
+"""Automatic exposure, from short test frames."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from drivers.interfaces import CameraSettings
+from protocols.frames import FrameKind
+from protocols.planning.steps import AutoExposure, Step
+
+# Under half of the lowest ceiling that applies: the EM register's well at 45,000 counts, or the pixels' own wells.
+TARGET_COUNTS = 20_000
+TARGET_COUNTS_PER_PIXEL = 2_000
+SATURATED_OVER_TARGET = 2.0
+# A saturated test frame does not say by how much, so the exposure drops well below what it suggests.
+SATURATED_SHORTENING = 0.1
+SHORTEST_S = 0.005
+
+
+class Exposures:
+    def __init__(self) -> None:
+        self._suggested_s: dict[AutoExposure, list[float]] = defaultdict(list)
+        self._after_saturation_s: dict[AutoExposure, float] = {}
+
+    def observe(self, test: Step, pixels: np.ndarray) -> None:
+        assert test.auto and isinstance(test.settings, CameraSettings)
+        # The median passes over cosmic rays and hot pixels.
+        smooth = ndimage.median_filter(pixels, size=3)
+        peak = max(float(smooth.max()) - float(np.percentile(smooth, 1)), 1.0)
+        target = min(TARGET_COUNTS, TARGET_COUNTS_PER_PIXEL * test.settings.binning**2 * test.settings.em_gain)
+        if smooth.max() > SATURATED_OVER_TARGET * target:
+            self._after_saturation_s[test.auto] = SATURATED_SHORTENING * test.settings.exposure_s
+        else:
+            self._suggested_s[test.auto].append(test.settings.exposure_s * target / peak)
+
+    def resolved(self, step: Step) -> Step:
+        """The step with the exposure that its test frames call for."""
+        if not step.auto or step.kind == FrameKind.TEST:
+            return step
+        candidates_s = list(self._suggested_s[step.auto])
+        # A laser beam that passes beside the animal saturates any exposure, and says nothing about the rest.
+        if step.auto in self._after_saturation_s and (step.auto.kind == FrameKind.LUMINESCENCE or not candidates_s):
+            candidates_s.append(self._after_saturation_s[step.auto])
+        exposure_s = min(max(float(f"{min(candidates_s):.2g}"), SHORTEST_S), step.auto.longest_s)
+        return replace(step, settings=replace(step.settings, exposure_s=exposure_s))

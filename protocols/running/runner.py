@@ -1,0 +1,162 @@
+"""Runs a plan. Success, abort and error end by one path: sources off, motion stopped, then the record closed."""
+
+import errno
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from drivers.errors import Aborted, DeviceError, DoorOpen
+from drivers.interfaces import Devices
+from drivers.limits import check_tube_can_emit
+from drivers.safety import OffReport, Outcome, all_off
+from protocols.errors import ScanStopped
+from protocols.events import Ended, Note
+from protocols.frames import FrameKind, Status
+from protocols.planning.steps import Plan, Step
+from protocols.planning.summary import TITLES
+from protocols.running.cooling import POLL_S, Thermostat
+from protocols.running.exposure import Exposures
+from protocols.running.outlets import Listener, Progress, Sink
+from protocols.running.recorder import Recorder
+from protocols.running.taking import FrameTaker
+
+HOMING_ALLOWANCE_S = 300.0
+
+log = logging.getLogger(__name__)
+
+Retake = Callable[[Step], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Resumption:
+    done: Collection[int]
+    # Called once the stages are homed again. It may take earlier frames anew, and returns a note or raises.
+    check_subject: Callable[[Retake], str]
+    exposures: Exposures
+
+
+def check_rig_is_ready(devices: Devices, steps: Collection[Step]) -> None:
+    """What would stop the scan later is found before the animal has had any anaesthesia or dose for nothing."""
+    devices.clock.check()
+    if any(step.beam or step.filter for step in steps) and not devices.door.is_closed():
+        raise DoorOpen
+    if any(step.beam for step in steps) and not (tube := devices.tube.status()).is_preheating:
+        check_tube_can_emit(tube)
+
+
+def run_plan(
+    plan: Plan, devices: Devices, sink: Sink, listener: Listener, epoch_s: float, resumption: Resumption | None = None
+) -> Ended:
+    """Never raises: the ending says what happened. `epoch_s` is when the rig's clock read zero."""
+    run = _Run(plan, devices, Recorder(sink, listener, devices.clock, epoch_s), listener, resumption)
+    cause: BaseException | None = None
+    try:
+        run.acquire()
+    except BaseException as error:
+        cause = error
+    return run.end(all_off(devices), cause)
+
+
+class _Run:
+    def __init__(
+        self, plan: Plan, devices: Devices, recorder: Recorder, listener: Listener, resumption: Resumption | None
+    ) -> None:
+        self._plan = plan
+        self._clock = devices.clock
+        self._recorder = recorder
+        self._listener = listener
+        self._resumption = resumption
+        self._steps = [step for step in plan.steps if not resumption or step.index not in resumption.done]
+        self._frames_done = len(plan.steps) - len(self._steps)
+        self._left_s = sum(step.duration_s for step in self._steps)
+        self._exposures = resumption.exposures if resumption else Exposures()
+        setpoint_c, tolerance_c = plan.protocol.camera.temperature_c, plan.site.temperature_tolerance_c
+        self._thermostat = Thermostat(devices, setpoint_c, tolerance_c, self._report)
+        self._taker = FrameTaker(devices, plan, recorder, self._thermostat)
+        self._camera = devices.camera
+
+    def acquire(self) -> None:
+        if self._steps:
+            self._get_ready()
+        for step in self._steps:
+            self._report(TITLES[step.kind], step.duration_s)
+            record, pixels = self._taker.take(self._exposures.resolved(step))
+            self._recorder.frame(record, pixels)
+            if step.kind == FrameKind.TEST:
+                self._exposures.observe(step, pixels)
+            self._frames_done += 1
+            self._left_s -= step.duration_s
+        if any(step.laser_mw for step in self._steps):
+            self._taker.beam_off()
+            with suppress(Aborted):
+                self._taker.show_laser_to_camera()
+
+    def end(self, report: OffReport, cause: BaseException | None) -> Ended:
+        unconfirmed = {result.device for result in report.results if result.outcome == Outcome.FAILED}
+        for source in list(self._taker.emitting):
+            if {"xray": "tube", "laser": "laser"}[source] not in unconfirmed:
+                with suppress(Exception):
+                    self._taker.note_off(source)
+        unstored = self._recorder.drain()
+        status, reason = self._judge(cause or unstored, report)
+        ending = Ended(
+            time_s=self._recorder.time_s(),
+            status=status,
+            reason=reason,
+            made_safe={result.device: str(result.outcome) for result in report.results},
+            faults=tuple(report.faults),
+        )
+        with suppress(Exception):
+            self._recorder.event(ending)
+        if (unrecorded := self._recorder.drain()) and status == Status.COMPLETED:
+            ending = ending.model_copy(update={"status": Status.FAILED, "reason": _explain(unrecorded)})
+        self._recorder.close()
+        return ending
+
+    def _get_ready(self) -> None:
+        """The camera cools while the stages home. No frame is taken, and so no dose given, until it is stable."""
+        needs_camera = not all(step.kind.from_panel for step in self._steps)
+        if needs_camera and not self._thermostat.holds(self._camera.cooling()):
+            self._camera.cool(self._thermostat.setpoint_c)
+        if self._plan.moves_stages:
+            self._report("Homing the stages", HOMING_ALLOWANCE_S)
+            self._taker.go_to_start(rehome=self._resumption is not None)
+        if needs_camera:
+            self._thermostat.wait(self._plan.site.cooling_timeout_s)
+        if self._resumption:
+            self._report("Checking that the subject has not moved", HOMING_ALLOWANCE_S)
+            finding = self._resumption.check_subject(self._retake)
+            self._recorder.event(Note(time_s=self._recorder.time_s(), text=finding))
+
+    def _retake(self, step: Step) -> np.ndarray:
+        pixels = self._taker.take(step)[1]
+        self._taker.beam_off()
+        return pixels
+
+    def _report(self, activity: str, next_report_s: float = POLL_S) -> None:
+        progress = Progress(activity, self._frames_done, len(self._plan.steps), max(self._left_s, 0.0), next_report_s)
+        self._listener.progress(progress)
+
+    def _judge(self, cause: BaseException | None, report: OffReport) -> tuple[Status, str]:
+        if cause is None:
+            return (Status.COMPLETED, "") if report.is_safe else (Status.FAILED, "; ".join(report.faults))
+        # A stop from another thread switches devices off under the runner, which then sees them fail.
+        if isinstance(cause, DeviceError):
+            cause = self._clock.interruption or cause
+        if isinstance(cause, Aborted | KeyboardInterrupt | SystemExit):
+            return Status.ABORTED, str(cause) if isinstance(cause, Aborted) else "aborted by the operator"
+        return Status.FAILED, _explain(cause)
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, DeviceError | ScanStopped):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk is full; free some space"
+    if isinstance(error, OSError):
+        return f"could not write: {error}"
+    log.error("The scan met an unexpected error", exc_info=error)
+    return f"unexpected error: {error!r}"

@@ -1,0 +1,164 @@
+"""Brings the rig to the state that a step needs, and takes its frame."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from drivers.errors import BadFrame
+from drivers.interfaces import Axis, CameraSettings, Devices, PanelSettings
+from protocols.events import Emission, Note
+from protocols.frames import FrameKind, FrameRecord
+from protocols.planning.steps import Plan, Step
+from protocols.running.cooling import Thermostat
+from protocols.running.recorder import Recorder
+from protocols.running.records import asked_of, detector_fields
+
+ATTEMPTS = 3
+# With an animal under anaesthesia, a camera that has drifted gets less time than one that starts warm.
+RECOVERY_TIMEOUT_S = 300.0
+TRANSLATIONS: tuple[Axis, ...] = ("x", "y", "z")
+
+Source = Literal["xray", "laser"]
+Reported = dict[str, Any]
+
+
+class FrameTaker:
+    def __init__(self, devices: Devices, plan: Plan, recorder: Recorder, thermostat: Thermostat) -> None:
+        self.emitting: list[Source] = []
+        self._devices = devices
+        self._plan = plan
+        self._recorder = recorder
+        self._thermostat = thermostat
+        self._sent_to: dict[Axis, float] = {}
+        self._read_back: dict[Axis, float] = {}
+        self._slot: int | None = None
+        self._beam: Reported = {}
+        self._last_index: int | None = None
+        self._last_start_s = -np.inf
+
+    def go_to_start(self, rehome: bool) -> None:
+        start = self._plan.start
+        targets = dict(zip(TRANSLATIONS, start.translation_mm, strict=True)) | {"lift": start.lift_mm}
+        for axis, stage in self._devices.stages.items():
+            if rehome or not stage.is_homed:
+                stage.home()
+            if axis in targets:
+                self._move(axis, targets[axis])
+
+    def take(self, step: Step) -> tuple[FrameRecord, np.ndarray]:
+        self._prepare(step)
+        for attempt in range(1, ATTEMPTS + 1):
+            try:
+                reported, pixels = self._expose(step)
+                break
+            except BadFrame as lost:
+                if attempt == ATTEMPTS:
+                    raise BadFrame(lost.device, f"{lost.problem}, {ATTEMPTS} times running") from None
+                self._recorder.event(
+                    Note(time_s=self._recorder.time_s(), text=f"{lost}; frame {step.index} was retaken")
+                )
+        self._last_index = step.index
+        return self._record(step, reported), pixels
+
+    def show_laser_to_camera(self) -> None:
+        """An emission filter would hide a stuck laser relay from the check that ends every run."""
+        fitted = self._plan.devices.filter_wheel.filters
+        passing = [each for each in fitted if not each.blocks(self._plan.devices.laser.wavelength_nm)]
+        self._turn_wheel(max(passing, key=lambda each: each.transmission).slot)
+
+    def beam_off(self) -> None:
+        if "xray" in self.emitting:
+            self._devices.tube.off()
+            self.note_off("xray")
+
+    def note_off(self, source: Source) -> None:
+        self.emitting.remove(source)
+        self._recorder.event(Emission(time_s=self._recorder.time_s(), source=source, on=False))
+
+    def _prepare(self, step: Step) -> None:
+        if not (step.keeps_beam and self._last_index == step.index - 1):
+            self.beam_off()
+        if step.pose:
+            self._move("lift", step.pose.lift_mm)
+            self._move("rotation", step.pose.stage_deg)
+        if step.filter:
+            self._turn_wheel(step.filter.slot)
+        if step.interval_s:
+            self._devices.clock.sleep_until(self._last_start_s + step.interval_s)
+
+    def _move(self, axis: Axis, target: float) -> None:
+        if self._sent_to.get(axis) != target:
+            self._read_back[axis] = self._devices.stages[axis].move_to(target)
+            self._sent_to[axis] = target
+
+    def _turn_wheel(self, slot: int) -> None:
+        if self._slot != slot:
+            self._slot = self._devices.filter_wheel.move_to(slot)
+
+    def _expose(self, step: Step) -> tuple[Reported, np.ndarray]:
+        if isinstance(step.settings, PanelSettings):
+            return self._expose_panel(step, step.settings)
+        needs_cold = step.kind != FrameKind.PHOTO
+        if needs_cold:
+            self._thermostat.wait(min(RECOVERY_TIMEOUT_S, self._plan.site.cooling_timeout_s))
+        reported, pixels, is_cold = self._expose_camera(step, step.settings)
+        if needs_cold and not is_cold:
+            raise BadFrame("camera", f"drifted to {reported['temperature_c']:.1f} °C during an exposure")
+        return reported, pixels
+
+    def _expose_panel(self, step: Step, settings: PanelSettings) -> tuple[Reported, np.ndarray]:
+        if step.beam and "xray" not in self.emitting:
+            voltage_kv, current_ua = step.beam
+            self._announce("xray", voltage_kv=voltage_kv, current_ua=current_ua)
+            status = self._devices.tube.on(voltage_kv, current_ua)
+            self._beam = {"voltage_kv": status.voltage_kv, "current_ua": status.current_ua}
+        frame = self._devices.panel.expose(settings)
+        self._last_start_s = frame.started_s
+        return detector_fields(frame.settings) | (self._beam if step.beam else {}), frame.pixels
+
+    def _expose_camera(self, step: Step, settings: CameraSettings) -> tuple[Reported, np.ndarray, bool]:
+        """A light is on for its own exposure alone."""
+        reported: Reported = {}
+        light = self._devices.laser if step.laser_mw else self._devices.white_light
+        if step.laser_mw:
+            self._announce("laser", laser_mw=step.laser_mw)
+            reported["laser_mw"] = self._devices.laser.on(step.laser_mw).power_mw or step.laser_mw
+        elif step.kind == FrameKind.PHOTO:
+            self._devices.white_light.on()
+        lost = None
+        try:
+            frame = self._devices.camera.expose(settings)
+        except BadFrame as error:
+            lost = error
+        # Any other error leaves the light to the ending, which switches everything off at once.
+        if step.laser_mw or step.kind == FrameKind.PHOTO:
+            light.off()
+        if step.laser_mw:
+            self.note_off("laser")
+        if lost:
+            raise lost
+        self._last_start_s = frame.started_s
+        reported |= detector_fields(frame.settings) | {"temperature_c": frame.cooling.temperature_c}
+        return reported, frame.pixels, self._thermostat.holds(frame.cooling)
+
+    def _announce(self, source: Source, **levels: float) -> None:
+        """Nothing emits until the record of it is durable."""
+        self._devices.clock.check()
+        self.emitting.append(source)
+        self._recorder.event(Emission(time_s=self._recorder.time_s(), source=source, on=True, **levels))
+        self._recorder.flush()
+
+    def _record(self, step: Step, reported: Reported) -> FrameRecord:
+        stage_deg, lift_mm = self._read_back.get("rotation", 0.0), self._read_back.get("lift", 0.0)
+        whole_turns_deg = step.pose.stage_deg - step.pose.angle_deg if step.pose else 0.0
+        asked = asked_of(step, self._plan, stage_deg, lift_mm)
+        x_mm, y_mm, z_mm = (self._read_back.get(axis, 0.0) for axis in TRANSLATIONS)
+        return FrameRecord(
+            **dict(asked) | reported | {"angle_deg": round(stage_deg - whole_turns_deg, 6), "lift_mm": lift_mm},
+            index=step.index,
+            kind=step.kind,
+            time_s=self._recorder.time_s(self._last_start_s),
+            translation_mm=(x_mm, y_mm, z_mm),
+            reference=step.reference,
+            asked=asked,
+        )

@@ -1,0 +1,71 @@
+"""An emitter's spectrum, from a table as a spreadsheet or a spectrometer saves it."""
+
+import csv
+import math
+import re
+from pathlib import Path
+
+from protocols.errors import InputError
+from protocols.schema import Spectrum
+
+MAX_BYTES = 2_000_000
+LOWEST_NM, HIGHEST_NM = 150.0, 2500.0
+# A spectrometer's baseline wanders below zero by this share of the peak.
+BASELINE_NOISE = 0.05
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+WAVELENGTH_HEADING = re.compile(r"wave|lambda|λ|\bnm\b|_nm\b", re.IGNORECASE)
+
+
+def read_spectrum(path: Path) -> Spectrum:
+    """(nm, emission relative to the peak) by rising wavelength, from two columns under any title and header."""
+    rows = _rows(path)
+    first = next((place for place, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
+    heading = rows[first - 1][1] if first else []
+    swapped = len(heading) == 2 and WAVELENGTH_HEADING.search(heading[1]) and not WAVELENGTH_HEADING.search(heading[0])
+    points: dict[float, float] = {}
+    for line, cells in rows[first:]:
+        if cells == heading:
+            continue
+        if len(cells) != 2 or not _is_data(cells):
+            raise InputError(
+                f"{path}, line {line}: expected two numbers, the wavelength in nm and the emission, "
+                f"but found `{' | '.join(cells)[:60]}`. Keep just those two columns, with no thousands separators."
+            )
+        nm, emission = (float(cell.replace(",", ".")) for cell in (cells[::-1] if swapped else cells))
+        if not LOWEST_NM <= nm <= HIGHEST_NM or not math.isfinite(emission):
+            raise InputError(f"{path}, line {line}: expected a wavelength in nm, then a finite emission.")
+        if points.setdefault(nm, emission) != emission:
+            raise InputError(f"{path}, line {line}: {nm:g} nm is given twice, with different values. Keep one.")
+    return _normalised(points, path)
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    """The filled cells of each filled line, with its number."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES // 10**6} MB for a spectrum")
+    # Only the digits matter, so a heading in another encoding does no harm.
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").replace("−", "-").splitlines()
+    try:
+        tables = [
+            [[cell.strip() for cell in row if cell.strip()] for row in csv.reader(lines, delimiter=separator)]
+            for separator in ";\t|, "
+        ]
+    except csv.Error:
+        raise InputError(f"{path}: not a table of text. Save it as CSV in UTF-8.") from None
+    best = max(tables, key=lambda table: sum(map(_is_data, table)))
+    return [(line, cells) for line, cells in enumerate(best, 1) if cells and not cells[0].startswith("#")]
+
+
+def _is_data(cells: list[str]) -> bool:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= 2 and bool(NUMBER.fullmatch(cells[0]))
+
+
+def _normalised(points: dict[float, float], path: Path) -> Spectrum:
+    if len(points) < 2:
+        raise InputError(f"{path}: expected rows of wavelength in nm and emission, saved as CSV in UTF-8")
+    peak, lowest = max(points.values()), min(points.values())
+    if peak <= 0 or lowest < -BASELINE_NOISE * peak:
+        raise InputError(f"{path}: emission must be positive, but it runs from {lowest:g} to {peak:g}")
+    return tuple((nm, max(emission, 0.0) / peak) for nm, emission in sorted(points.items()))

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from calibration.ct.defects import DefectRepair
 from calibration.errors import DataError
 
 # Noise can push a starved pixel to or below its dark level, where the logarithm has no value.
@@ -14,7 +15,6 @@ LEAST_TRANSMISSION = 1e-4
 AIR_STRIP_FRACTION = 0.03
 # An edge of the panel that is darker than this is in the object's shadow, and says nothing of drift.
 MAX_DRIFT = 0.15
-NEIGHBOUR_DIRECTIONS = ((0, 1), (0, -1), (1, 0), (-1, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +70,7 @@ class PanelCorrection:
         np.maximum(view, np.float32(LEAST_TRANSMISSION), out=view)
         np.log(view, out=view)
         np.negative(view, out=view)
-        broken, neighbours, weights = self._repairs
-        pixels = view.reshape(-1)
-        pixels[broken] = (pixels[neighbours] * weights).sum(axis=0)
+        self._repair.apply(view)
         if self.follows_drift:
             view -= _air_level(view)
         if self.hardening:
@@ -95,28 +93,8 @@ class PanelCorrection:
         return (1 / np.where(self._unusable, 1, self.flood)).astype(np.float32)
 
     @cached_property
-    def _repairs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each defect's flat index, the nearest good pixel in four directions, and their inverse-distance weights."""
-        broken = np.argwhere(self._unusable)
-        found = [_nearest_good(self._unusable, broken, direction) for direction in NEIGHBOUR_DIRECTIONS]
-        neighbours, weights = (np.array(part) for part in zip(*found, strict=True))
-        weights /= np.maximum(weights.sum(axis=0), 1e-9)
-        return np.flatnonzero(self._unusable), neighbours, weights.astype(np.float32)
-
-
-def _nearest_good(bad: np.ndarray, starts: np.ndarray, direction: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """Flat index and 1 / distance; 0 and 0 where the panel ends first."""
-    index, closeness = np.zeros(len(starts), np.intp), np.zeros(len(starts))
-    searching, distance = np.arange(len(starts)), 0
-    while searching.size:
-        distance += 1
-        place = starts[searching] + distance * np.array(direction)
-        on_panel = ((place >= 0) & (place < bad.shape)).all(axis=1)
-        searching, flat = searching[on_panel], np.ravel_multi_index(tuple(place[on_panel].T), bad.shape)
-        good = ~bad.flat[flat]
-        index[searching[good]], closeness[searching[good]] = flat[good], 1 / distance
-        searching = searching[~good]
-    return index, closeness
+    def _repair(self) -> DefectRepair:
+        return DefectRepair(self._unusable)
 
 
 def _air_level(view: np.ndarray) -> np.float32:

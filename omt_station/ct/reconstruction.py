@@ -1,6 +1,7 @@
 """From a projection folder to a volume of attenuation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,9 @@ from calibration.errors import DataError
 from omt_station.ct.folder import ProjectionFolder
 from protocols.errors import InputError
 from recon.ct.axis import check_geometry, find_axis
-from recon.ct.fdk import reconstruct
+from recon.ct.fdk import ViewReader, reconstruct
 from recon.ct.grid import Grid, choose_grid
-from recon.ct.rings import fixed_pattern
+from recon.ct.rings import RingCorrection
 from recon.ct.survey import Survey, survey_views
 from recon.volume import Volume
 
@@ -35,35 +36,37 @@ def reconstruct_folder(folder: Path, options: CtOptions) -> tuple[Volume, ConeBe
         geometry = scan.description.cone_beam()
         angles_deg, lifts_mm = scan.description.angle_of_views_deg(), scan.description.lift_of_views_mm()
         _grid(geometry, lifts_mm, options)  # refuses a wrong option before any view is read
-        survey = survey_views(scan.line_integrals, angles_deg, lifts_mm, geometry)
-        if np.median(survey.mean) < BRIGHTER_THAN_FLAT:
-            raise InputError(f"{folder}: the views are over twice as bright as the flat. Take it at their exposure")
-        geometry = _settle(geometry, survey, options, scan.geometry_path)
-        pattern = np.float32(0) if options.keep_rings else fixed_pattern(survey, geometry)
 
-        def read_view(index: int) -> np.ndarray:
-            view = scan.line_integrals(index)
-            view -= pattern
-            return view
+        @cache
+        def take_survey(roll_deg: float) -> Survey:
+            return survey_views(
+                scan.line_integrals, angles_deg, lifts_mm, replace(geometry, detector_roll_deg=roll_deg)
+            )
 
         try:
+            if np.median(take_survey(geometry.detector_roll_deg).mean) < BRIGHTER_THAN_FLAT:
+                raise DataError("the views are over twice as bright as the flat. Take it at their exposure")
+            if options.auto_centre:
+                geometry = find_axis(take_survey, geometry)
+            survey = take_survey(geometry.detector_roll_deg)
+            if not options.trust_geometry:
+                _check(survey, geometry, scan.geometry_path)
+            read_view = scan.line_integrals if options.keep_rings else _without_rings(scan, survey, geometry)
             return reconstruct(read_view, angles_deg, geometry, _grid(geometry, lifts_mm, options), lifts_mm), geometry
         except DataError as problem:
             raise InputError(f"{folder}: {problem}") from problem
 
 
-def _settle(geometry: ConeBeamGeometry, survey: Survey, options: CtOptions, path: Path) -> ConeBeamGeometry:
+def _check(survey: Survey, geometry: ConeBeamGeometry, path: Path) -> None:
     try:
-        if options.auto_centre:
-            geometry = find_axis(survey, geometry)
-    except DataError as problem:
-        raise InputError(f"{path.parent}: {problem}") from problem
-    try:
-        if not options.trust_geometry:
-            check_geometry(survey, geometry)
+        check_geometry(survey, geometry)
     except DataError as problem:
         raise InputError(f"{path} contradicts the images: {problem}. (--trust-geometry skips this check.)") from problem
-    return geometry
+
+
+def _without_rings(scan: ProjectionFolder, survey: Survey, geometry: ConeBeamGeometry) -> ViewReader:
+    rings = RingCorrection(survey, geometry)
+    return lambda index: rings.apply(scan.line_integrals(index))
 
 
 def _grid(geometry: ConeBeamGeometry, lifts_mm: np.ndarray, options: CtOptions) -> Grid:

@@ -20,15 +20,27 @@ from recon.ct.weights import Turn, shortest_deg
 # A mismatch is 0 where opposite rays agree, and 1 where they are unrelated.
 CLEAR_MATCH = 0.5
 # Another geometry must cut the mismatch to this part to be believed over the stated one.
-DECISIVE = 0.6
+DECISIVE = 0.75
 TOLERANCE_PIXELS = 1.0
 PAIRED_VIEWS = 48
 SEARCH_VIEWS = 12
 MAX_ROLL_ERROR_DEG = 5.0
+ROLL_ROUNDS = 6
 
 
-def find_axis(survey: Survey, geometry: ConeBeamGeometry) -> ConeBeamGeometry:
-    """The geometry with the horizontal offset that the views show, and their roll if that is clearly another."""
+def find_axis(take_survey: Callable[[float], Survey], geometry: ConeBeamGeometry) -> ConeBeamGeometry:
+    """The geometry with the horizontal offset that the views show, and their roll if that is clearly another.
+
+    `take_survey(roll_deg)` is asked again for a new roll, because a survey's bands pull the estimate to their own.
+    """
+    for _ in range(ROLL_ROUNDS):
+        before, geometry = geometry, _fit_axis(take_survey(geometry.detector_roll_deg), geometry)
+        if geometry.detector_roll_deg == before.detector_roll_deg:
+            break
+    return geometry
+
+
+def _fit_axis(survey: Survey, geometry: ConeBeamGeometry) -> ConeBeamGeometry:
     rays = _OppositeRays(survey, geometry)
     column, roll_deg = rays.best_line(rays.search())
     if rays.mismatch(column, roll_deg) > 0.85:
@@ -64,8 +76,8 @@ def check_geometry(survey: Survey, geometry: ConeBeamGeometry) -> None:
         )
     if abs(np.radians(roll_deg - stated_roll_deg)) * geometry.detector_rows / 2 > TOLERANCE_PIXELS:
         raise DataError(
-            f"the images have the rotation axis rolled by {roll_deg:.2f}°, but detector_roll_deg is "
-            f"{stated_roll_deg:g}: mend it, or use --auto-centre"
+            f"the rotation axis leans otherwise in the images than a detector_roll_deg of {stated_roll_deg:g} says: "
+            "--auto-centre finds the roll"
         )
 
 
@@ -91,9 +103,13 @@ def _check_angles(survey: Survey) -> None:
     if abs(travel_deg[closing] - 360) < 1.5 * step_deg:
         if from_first[closing] > max(4 * neighbours, 0.5 * float(np.median(from_first))):
             raise DataError(f"the view after a full turn is unlike the first one: {advice}, or did the object move?")
-    elif travel_deg[-1] < 330 and 4 * from_first[-1] < 6 * neighbours < np.median(from_first):
-        if travel_deg[-1] > 210 or travel_deg[-1] < 150:  # a symmetric object also comes back after half a turn
-            raise DataError(f"the images go right round, but the angles span {travel_deg[-1]:.0f}°: {advice}")
+    # A symmetric object also comes back after half a turn, so that is no evidence.
+    elif (
+        travel_deg[-1] < 330
+        and abs(travel_deg[-1] - 180) > 30
+        and 4 * from_first[-1] < 6 * neighbours < np.median(from_first)
+    ):
+        raise DataError(f"the images go right round, but the angles span {travel_deg[-1]:.0f}°: {advice}")
 
 
 class _OppositeRays:

@@ -23,15 +23,21 @@ ViewReader = Callable[[int], np.ndarray]
 
 
 def reconstruct(
-    read_view: ViewReader, angles_deg: ArrayLike, geometry: ConeBeamGeometry, grid: Grid, lifts_mm: ArrayLike = 0.0
+    read_view: ViewReader,
+    angles_deg: ArrayLike,
+    geometry: ConeBeamGeometry,
+    grid: Grid,
+    lifts_mm: ArrayLike = 0.0,
+    device: str | None = None,
 ) -> Volume:
     """Attenuation per mm in the object frame, from views in any order, over a full turn or a short one.
 
     `read_view(index)` gives a view's line integrals. It is called once for each view, from several threads.
+    `device` is a torch device or "kernels"; by default, a CUDA GPU if there is one and the CPU kernels if not.
     """
     angles_deg, lifts_mm = _per_view(angles_deg, lifts_mm)
     slabs: list[Slab] = []
-    slab_of_view = np.array([slab_for(slabs, geometry, grid, lift_mm) for lift_mm in lifts_mm])
+    slab_of_view = np.array([slab_for(slabs, geometry, grid, lift_mm, device) for lift_mm in lifts_mm])
     # The first view goes last, as it must in a stream, so that both add in the same order.
     members = [np.roll(np.flatnonzero(slab_of_view == index), -1) for index in range(len(slabs))]
     turns = [Turn(angles_deg[views]) for views in members]
@@ -55,8 +61,8 @@ def reconstruct(
 class StreamingFdk:
     """Backprojects views as they are taken. It expects one turn, in either direction, at each lift position."""
 
-    def __init__(self, geometry: ConeBeamGeometry, grid: Grid) -> None:
-        self._geometry, self._grid = geometry, grid
+    def __init__(self, geometry: ConeBeamGeometry, grid: Grid, device: str | None = None) -> None:
+        self._geometry, self._grid, self._device = geometry, grid, device
         self._slabs: list[Slab] = []
         self._streams: dict[int, _Stream] = {}
         self._angles_deg: list[float] = []
@@ -67,7 +73,7 @@ class StreamingFdk:
         views = line_integrals[None] if line_integrals.ndim == 2 else line_integrals
         for view, angle_deg, lift_mm in zip(views, *_per_view(angles_deg, lifts_mm), strict=True):
             view = checked_view(view, self._geometry, angle_deg).astype(np.float32)
-            index = slab_for(self._slabs, self._geometry, self._grid, lift_mm)
+            index = slab_for(self._slabs, self._geometry, self._grid, lift_mm, self._device)
             if index not in self._streams:
                 self._streams[index] = _Stream(self._slabs[index])
             self._streams[index].add(view, angle_deg, lift_mm)
@@ -88,7 +94,7 @@ class StreamingFdk:
             )
         self._slabs.clear()
         self._streams.clear()
-        return reconstruct(read_view, self._angles_deg, self._geometry, self._grid, self._lifts_mm)
+        return reconstruct(read_view, self._angles_deg, self._geometry, self._grid, self._lifts_mm, self._device)
 
 
 class _Stream:

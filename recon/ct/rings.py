@@ -5,29 +5,42 @@ rotation axis, which ring filters are known for erasing. The two differ: over a 
 exactly symmetric about the axis. So only fine detail that has no mirror image is removed.
 """
 
+import math
+
 import numpy as np
 
+from calibration.ct.defects import DefectRepair
 from calibration.ct.geometry import ConeBeamGeometry
 from recon.ct.survey import Survey
 
 # Detail up to three pixels wide stands out from a median of this many.
 WINDOW = 7
 NOISE_MULTIPLE = 3.0
+# A pixel that is wrong by more than this is seldom wrong by a constant, so its neighbours replace it.
+DEFECT = 0.03
 
 
-def fixed_pattern(survey: Survey, geometry: ConeBeamGeometry) -> np.ndarray:
-    """What to subtract from every view's line integrals, [row, column]."""
-    mirror = _mirror_pixels(geometry, survey.lift_mm)
-    floor = NOISE_MULTIPLE * np.sqrt(_local_mean(_detail(survey.mean_error, axis=1) ** 2))
-    spots = _unmirrored(_detail(_detail(survey.mean, axis=0), axis=1), mirror, spare_axis=False)
-    spots *= np.abs(spots) > floor
-    if not survey.is_full_turn:
-        return spots
-    # A stripe down the panel looks like a wire or a tube along the axis, so it must be seen to lack a mirror image.
-    stripes = _running_median(_detail(survey.mean - spots, axis=1), axis=0)
-    stripes = _unmirrored(stripes, mirror, spare_axis=True)
-    has_mirror = (mirror[1] >= 0) & (mirror[1] <= geometry.detector_columns - 1)
-    return spots + stripes * (has_mirror & (np.abs(stripes) > floor))
+class RingCorrection:
+    def __init__(self, survey: Survey, geometry: ConeBeamGeometry) -> None:
+        mirror = _mirror_pixels(geometry, survey.lift_mm)
+        floor = NOISE_MULTIPLE * np.sqrt(_local_mean(_detail(survey.mean_error, axis=1) ** 2))
+        spots = _detail(_detail(survey.mean, axis=0), axis=1)
+        usual = float(np.median(np.abs(spots)))
+        spots = _unmirrored(spots, mirror, reach=0.8, spare_axis=False) * (np.abs(spots) > floor)
+        self._repair = DefectRepair(np.abs(spots) > max(DEFECT, 6 * usual))
+        self._pattern = spots
+        if survey.is_full_turn:
+            # A stripe looks like a wire or a tube along the axis, so it must be seen to lack a mirror image.
+            stripes = _running_median(_detail(survey.mean - spots, axis=1), axis=0)
+            stripes = _unmirrored(stripes, mirror, reach=1.5, spare_axis=True)
+            has_mirror = (mirror[1] >= 0) & (mirror[1] <= geometry.detector_columns - 1)
+            self._pattern = spots + stripes * (has_mirror & (np.abs(stripes) > floor))
+
+    def apply(self, view: np.ndarray) -> np.ndarray:
+        """Corrects one view's line integrals in place."""
+        view -= self._pattern
+        self._repair.apply(view)
+        return view
 
 
 def _mirror_pixels(geometry: ConeBeamGeometry, lift_mm: float) -> np.ndarray:
@@ -40,18 +53,18 @@ def _mirror_pixels(geometry: ConeBeamGeometry, lift_mm: float) -> np.ndarray:
     return np.array([row / scale, column / scale])
 
 
-def _unmirrored(detail: np.ndarray, mirror: np.ndarray, spare_axis: bool) -> np.ndarray:
-    """`detail`, less as much of it as either pixel beside its mirror position repeats."""
+def _unmirrored(detail: np.ndarray, mirror: np.ndarray, reach: float, spare_axis: bool) -> np.ndarray:
+    """`detail`, except where a pixel within `reach` columns of the mirror position repeats it."""
     rows, columns = detail.shape
-    row = np.clip(np.rint(mirror[0]).astype(np.intp), 0, rows - 1)
+    row_start = np.clip(np.rint(mirror[0]).astype(np.intp), 0, rows - 1) * columns
+    leftmost, sign = np.ceil(mirror[1] - reach).astype(np.intp), np.sign(detail)
     repeated = np.zeros_like(detail)
-    for column in (np.floor(mirror[1] + 0.2), np.ceil(mirror[1] - 0.2)):
-        opposite = detail[row, np.clip(column.astype(np.intp), 0, columns - 1)]
-        if not spare_axis:
-            opposite *= column != np.arange(columns)
-        np.maximum(repeated, opposite * np.sign(detail), out=repeated)
-    # Sampling can halve a thin feature on one side, so a mirror image of half the strength vouches for all of it.
-    return detail * (2 * repeated < np.abs(detail))
+    for step in range(math.ceil(2 * reach)):
+        column = leftmost + step
+        counts = (column <= mirror[1] + reach) & (spare_axis | (column != np.arange(columns)))
+        np.maximum(repeated, detail.take(row_start + np.clip(column, 0, columns - 1)) * sign * counts, out=repeated)
+    # Sampling can weaken a thin feature on one side, so a mirror image of a third the strength vouches for all of it.
+    return detail * (3 * repeated < np.abs(detail))
 
 
 def _detail(image: np.ndarray, axis: int) -> np.ndarray:

@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from calibration.ct.geometry import ConeBeamGeometry
 from calibration.errors import DataError
+from recon.accelerator import cuda_available
 from recon.ct.cpu.backprojection import CpuBackprojector
 from recon.ct.detector import UprightDetector
 from recon.ct.grid import Grid, seen_heights_mm
 from recon.ct.threads import in_parallel
 from recon.volume import Volume
 
+if TYPE_CHECKING:
+    from recon.ct.gpu import GpuBackprojector
+
 # Lift read-backs closer than this are one position. Each view is still placed by its own.
 SAME_LIFT_MM = 0.5
 MAX_LIFTS = 32
+# As a `device`: the compiled CPU kernels, in place of torch.
+KERNELS = "kernels"
 
 
 class Slab:
     """The slices of a grid that are seen at one lift position."""
 
-    def __init__(self, geometry: ConeBeamGeometry, grid: Grid, lift_mm: float) -> None:
-        self.lift_mm = lift_mm
+    def __init__(self, geometry: ConeBeamGeometry, grid: Grid, lift_mm: float, device: str | None) -> None:
+        self.lift_mm, self._device = lift_mm, device
         self._rise_mm = lift_mm * geometry.lift_direction[2]
         ends_mm = seen_heights_mm(geometry, np.zeros(()), self._rise_mm)
         first, stop = np.searchsorted(grid.axis_mm(2), np.array(ends_mm))
@@ -31,11 +38,11 @@ class Slab:
         self.slices = range(first, max(stop, first + 1))
         self._grid = grid.slab(self.slices.start, self.slices.stop)
         self.detector = UprightDetector.covering(geometry, self._grid, lift_mm)
-        self._backprojector: CpuBackprojector | None = None
+        self._backprojector: CpuBackprojector | GpuBackprojector | None = None
 
     def add(self, views: np.ndarray, weights: np.ndarray, angles_deg: np.ndarray, lifts_mm: np.ndarray) -> None:
         if self._backprojector is None:
-            self._backprojector = CpuBackprojector(self.detector, self._grid)
+            self._backprojector = self._new_backprojector()
         self._backprojector.add(views, weights.astype(np.float32), self.detector.geometry.pose(angles_deg, lifts_mm))
 
     def take_sums(self) -> np.ndarray:
@@ -50,15 +57,23 @@ class Slab:
         low_mm, high_mm = seen_heights_mm(self.detector.geometry, self._grid.radius_mm, self._rise_mm)
         return low_mm.astype(np.float32), high_mm.astype(np.float32)
 
+    def _new_backprojector(self) -> CpuBackprojector | GpuBackprojector:
+        device = self._device or ("cuda" if cuda_available() else KERNELS)
+        if device == KERNELS:
+            return CpuBackprojector(self.detector, self._grid)
+        from recon.ct.gpu import GpuBackprojector
 
-def slab_for(slabs: list[Slab], geometry: ConeBeamGeometry, grid: Grid, lift_mm: float) -> int:
+        return GpuBackprojector(self.detector, self._grid, device)
+
+
+def slab_for(slabs: list[Slab], geometry: ConeBeamGeometry, grid: Grid, lift_mm: float, device: str | None) -> int:
     """The index of the slab of this lift position, which is appended if it is new."""
     for index, slab in enumerate(slabs):
         if abs(slab.lift_mm - lift_mm) <= SAME_LIFT_MM:
             return index
     if len(slabs) == MAX_LIFTS:
         raise DataError(f"the views lie at over {MAX_LIFTS} lift positions; each needs a turn of its own, not a helix")
-    slabs.append(Slab(geometry, grid, lift_mm))
+    slabs.append(Slab(geometry, grid, lift_mm, device))
     return len(slabs) - 1
 
 

@@ -20,7 +20,7 @@ def headline(result: Result) -> str:
 
 
 def position_text(source: FoundSource) -> str:
-    return "({:.2f}, {:.2f}, {:.2f}) mm".format(*source.centre_mm)
+    return "({:z.2f}, {:z.2f}, {:z.2f}) mm".format(*source.centre_mm)
 
 
 def power_text(source: FoundSource, unit: str | None) -> str:
@@ -55,10 +55,11 @@ def describe(result: Result) -> str:
     for number, source in enumerate(result.sources, start=1):
         lines.append(f"  Source {number}: {position_text(source)} ± {source.radius95_mm:.2f} mm, in {source.tissue}")
         quantity = "yield" if result.modality == "fmt" else "power"
-        lines.append(f"    {quantity} {power_text(source, result.power_unit)}")
+        band = f", in the {result.power_band_nm:g} nm band" if result.power_band_nm else ""
+        lines.append(f"    {quantity} {power_text(source, result.power_unit)}{band}")
         lines += [f"    {text}" for text in extra_texts(source)]
     for reading in result.readings:
-        lines.append(f"  {reading.time_s:6.0f} s, {reading.angle_deg:.0f}°: {flux_text(reading, result.power_unit)}")
+        lines.append(f"  {reading.time_s:6.0f} s, {reading.angle_deg:z.0f}°: {flux_text(reading, result.power_unit)}")
     lines += [f"  Note: {note}" for note in result.notes]
     if result.volume:
         lines.append(f"Volume: {result.volume}")

@@ -13,6 +13,7 @@ from recon.volume import Volume
 
 PIXELS_ALONG_BODY = 320
 MARGIN_MM = 3.0
+SOURCE_WINDOW_MM = 44.0
 MAX_SOURCES_DRAWN = 4
 PLANE_AXES = ((0, 1, 2), (0, 2, 1), (1, 2, 0))  # to the right, upwards, through the plane
 TISSUE_COLOURS = np.array(
@@ -57,17 +58,20 @@ class _Plane:
             if abs((at := source.centre_mm)[through] - self.through_mm[through]) <= max(source.radius95_mm, 1.0)
         ]
         size_mm = self.high_mm - self.low_mm
-        caption = f"{'xyz'[through]} = {self.through_mm[through]:.1f} mm"
+        caption = f"{'xyz'[through]} = {self.through_mm[through]:z.1f} mm"
         return Panel(png_uri(rgb), size_mm[right], size_mm[up], caption, ("xyz"[right], "xyz"[up]), rings)
 
 
-def _planes(extent: Volume, through_mm: Sequence[float] | None) -> list[_Plane]:
+def _planes(extent: Volume, through_mm: Sequence[float] | None, window_mm: float = np.inf) -> list[_Plane]:
     """Planes that frame whatever is not zero in `extent`, through a point or else through its middle."""
     filled = extent.array != 0
     ends = [np.flatnonzero(filled.any(axis=others))[[0, -1]] for others in ((0, 1), (0, 2), (1, 2))]
     corners_mm = extent.to_mm(np.stack(np.meshgrid(*ends), axis=-1).reshape(-1, 3))
     low_mm, high_mm = corners_mm.min(axis=0) - MARGIN_MM, corners_mm.max(axis=0) + MARGIN_MM
     point_mm = (low_mm + high_mm) / 2 if through_mm is None else np.array(through_mm, float)
+    spare_mm = np.maximum(high_mm - low_mm - window_mm, 0)
+    cut_below_mm = np.clip(point_mm - window_mm / 2 - low_mm, 0, spare_mm)
+    low_mm, high_mm = low_mm + cut_below_mm, high_mm - (spare_mm - cut_below_mm)
     return [_Plane(axes, low_mm, high_mm, point_mm) for axes in PLANE_AXES]
 
 
@@ -92,7 +96,7 @@ def _backdrop(ct: Volume | None, labels: Volume | None, points_mm: np.ndarray) -
 def source_figures(ct: Volume | None, labels: Volume, density: Volume, sources: Sequence[FoundSource]) -> list[Figure]:
     figures = []
     for number, source in enumerate(sources[:MAX_SOURCES_DRAWN], start=1):
-        planes = _planes(labels, source.centre_mm)
+        planes = _planes(labels, source.centre_mm, SOURCE_WINDOW_MM)
         points_mm = [plane.points_mm() for plane in planes]
         light = [_sample(density, points) for points in points_mm]
         peak = max(max(float(image.max()) for image in light), 1e-30)

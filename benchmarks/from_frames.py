@@ -1,0 +1,82 @@
+"""Location error from camera frames, through `omt run` and `omt recon`.
+
+python -m benchmarks.from_frames [cases] [all-cases] [mice] [low-dose] [drift]
+"""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.reference import reference_data
+from benchmarks.scanning import Score, omt, score, station_options, summary
+
+UNLABELLED_TARGET_MM = {"torso": 0.9, "head": 0.5}
+LABELLED_TARGET_MM = 0.7
+SUBJECTS = ("demo", "m1", "m2", "m3", "m4", "m5")
+LUMINESCENCE_MIN = 3.0  # of `blt`, from the first view to its repeat
+
+
+def cases(folder: Path, patterns: tuple[str, ...] = ("single_0[1357]", "dual_0[14]")) -> None:
+    for body, target_mm in UNLABELLED_TARGET_MM.items():
+        source = reference_data() / "mcx" / body
+        automatic, labelled = [], []
+        for case in (case for pattern in patterns for case in sorted(source.glob(pattern))):
+            run = omt("run", "blt", "--subject", case.name, "--sim-case", case, *station_options(folder))
+            automatic.append(score(run["result"]))
+            labelled.append(score(omt("recon", run["scan"], "--labels", source / "labels.nii.gz")))
+            print(f"  {body}/{case.name}: CT only {automatic[-1]}; with labels {labelled[-1]}", flush=True)
+            shutil.rmtree(run["scan"])
+        print(summary(f"{body}, CT only", automatic, target_mm))
+        print(summary(f"{body}, with labels", labelled, LABELLED_TARGET_MM))
+
+
+def _mice(folder: Path, protocol: str) -> list[Score]:
+    scores = []
+    for subject in SUBJECTS:
+        run = omt("run", protocol, "--subject", subject, *station_options(folder))
+        scores.append(score(run["result"]))
+        print(f"  {protocol}, {subject}: {scores[-1]}", flush=True)
+        shutil.rmtree(run["scan"])
+    return scores
+
+
+def mice(folder: Path) -> None:
+    print(summary("procedural mice, blt", _mice(folder, "blt"), 1.0))
+
+
+def low_dose(folder: Path) -> None:
+    print(summary("procedural mice, blt-low-dose", _mice(folder, "blt-low-dose")))
+
+
+def drift(folder: Path) -> None:
+    results = {}
+    for percent in (0, -30, 30):
+        station = station_options(folder, drift_percent_per_min=percent / LUMINESCENCE_MIN)
+        results[percent] = omt("run", "blt-low-dose", "--subject", "demo", *station)["result"]
+        steady, found = results[0]["sources"][0], results[percent]["sources"][0]
+        moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
+        print(
+            f"drift of {percent:+d} %: measured {results[percent]['details']['drift_percent']:+.1f} %, the source moves "
+            f"{moved_mm:.3f} mm (target 0.1), power × {found['power'] / steady['power']:.3f}"
+        )
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "cases": cases,
+    "all-cases": lambda folder: cases(folder, ("single_*", "dual_*")),
+    "mice": mice,
+    "low-dose": low_dose,
+    "drift": drift,
+}
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or [name for name in PARTS if name != "all-cases"]
+    if set(chosen) - set(PARTS):
+        sys.exit(__doc__)
+    for name in chosen:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](Path(scratch))

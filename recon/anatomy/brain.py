@@ -4,19 +4,13 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
-from recon.anatomy.morphology import Morphology, largest_piece
+from recon.anatomy.morphology import Morphology, largest_piece, sphere_directions
 
 LEAST_ROOM_MM = 1.7
 REACH_MM = 11.0
+FURTHEST_FROM_MIDDLE_MM = 9.5
 LEAST_ENCLOSURE = 0.75
 VOLUME_RANGE_MM3 = (120.0, 2500.0)
-
-
-def sphere_directions(count: int) -> np.ndarray:
-    """Evenly spread unit vectors (a Fibonacci lattice)."""
-    height = 1 - (2 * np.arange(count) + 1) / count
-    turn = np.pi * (1 + np.sqrt(5)) * np.arange(count)
-    return np.stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height], axis=1)
 
 
 def find_brain(shapes: Morphology, bone: np.ndarray, soft: np.ndarray) -> np.ndarray:
@@ -26,12 +20,12 @@ def find_brain(shapes: Morphology, bone: np.ndarray, soft: np.ndarray) -> np.nda
     if seed is None:
         return brain
     brain[seed] = True
-    box = shapes.box_around(brain, REACH_MM + 1)
+    box = shapes.box_around(brain, REACH_MM)
     from_seed_mm, room_mm = shapes.distance_to(brain[box]), shapes.distance_to(bone[box])
     # Flooding from inside and from outside meets at the narrowest place in each opening of the skull.
-    outside = (from_seed_mm > REACH_MM) | shapes.erode(~soft[box] & ~bone[box], 0.4)
+    outside = (from_seed_mm > FURTHEST_FROM_MIDDLE_MM) | shapes.erode(~soft[box] & ~bone[box], 0.4)
     markers = np.where(from_seed_mm < LEAST_ROOM_MM, 1, 2 * outside)
-    needed = ~bone[box] & (from_seed_mm < REACH_MM + 1)
+    needed = ~bone[box] & (from_seed_mm < REACH_MM)
     cavity = watershed(-room_mm, markers, mask=needed) == 1
     brain[box] = largest_piece(shapes.open(cavity, 0.6))
     volume_mm3 = brain.sum() * np.prod(shapes.spacing_zyx_mm)
@@ -51,7 +45,7 @@ def _most_enclosed_point(shapes: Morphology, bone: np.ndarray, soft: np.ndarray)
             return None
     # The middle of the space is the point from which even the far walls are near, and the near ones far.
     near_mm, far_mm = np.quantile(hits_mm, [0.05, 0.9], axis=1)
-    score = 10 * (hits_mm < REACH_MM).mean(axis=1) + 0.5 * near_mm - 0.1 * far_mm
+    score = 10 * (hits_mm < REACH_MM).mean(axis=1) + near_mm - 0.1 * far_mm
     return tuple(candidates[score.argmax()])
 
 

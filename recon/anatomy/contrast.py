@@ -47,7 +47,7 @@ def find_lungs(coarse: Volume, body: np.ndarray, lean: float) -> np.ndarray:
         return lungs
     # The thin edges of the lobes are regrown from the cores, within the chest wall.
     room = (coarse.array < LUNG_BELOW * lean) & (shapes.erode(body, 0.4) | shapes.dilate(lungs, 0.8) & body)
-    steps = max(2, round(2.4 / coarse.spacing_mm.min()))
+    steps = max(2, round(4.0 / coarse.spacing_mm.min()))
     return ndimage.binary_dilation(lungs, iterations=steps, mask=room & (spongy | (values >= LUNG_RANGE[1])))
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
 from recon.anatomy.morphology import Box
 from recon.volume import Volume
@@ -64,3 +65,13 @@ def resampled(
 
 def points_mm(grid: Volume, mask: np.ndarray) -> np.ndarray:
     return grid.to_mm(np.argwhere(mask)[:, ::-1])
+
+
+def padded(volume: Volume, voxels: int) -> Volume:
+    return replace(volume, array=np.pad(volume.array, voxels), origin_mm=volume.to_mm([-voxels] * 3))
+
+
+def sample(volume: Volume, points: np.ndarray, order: int = 1) -> np.ndarray:
+    """Values at points shaped (..., 3). The edge's values go on beyond the grid."""
+    index = np.moveaxis(volume.to_index(points)[..., ::-1], -1, 0)
+    return ndimage.map_coordinates(volume.array, index, order=order, mode="nearest")

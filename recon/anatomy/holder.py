@@ -68,7 +68,14 @@ def _standing_clear(solid: np.ndarray, constant: np.ndarray, plane: Morphology) 
     thin = constant & ~buried & (((off_body > 0.3) & solid[chosen]).sum(axis=0) >= 2)
     clear = thin & (((off_body > CLEAR_MM) & solid[chosen]).sum(axis=0) >= 2)
     pieces, _ = ndimage.label(thin)
-    return np.isin(pieces, pieces[clear])
+    often_solid = solid.mean(axis=0) > 0.15
+    return np.isin(pieces, [n for n in np.unique(pieces[clear]) if _has_a_fixed_face(pieces == n, often_solid, plane)])
+
+
+def _has_a_fixed_face(piece: np.ndarray, often_solid: np.ndarray, plane: Morphology) -> bool:
+    """Air lies against the same side of a holder all along it. The skin of a snout or a leg comes and goes."""
+    near = plane.dilate(piece, 0.3)
+    return bool(np.mean(often_solid[plane.dilate(near, 0.3) & ~near]) < 0.7)
 
 
 def _continued_wall(free: np.ndarray, plane: Morphology) -> np.ndarray:

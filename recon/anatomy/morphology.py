@@ -44,6 +44,12 @@ class Morphology:
             return np.full(mask.shape, 1e3, np.float32)
         return ndimage.distance_transform_edt(~mask, sampling=self.spacing_zyx_mm).astype(np.float32)
 
+    def signed_distance(self, fraction: np.ndarray) -> np.ndarray:
+        """Negative inside. The share of each edge voxel that is filled puts the surface within that voxel."""
+        inside, voxel_mm = fraction > 0.5, float(self.spacing_zyx_mm.mean())
+        distance = np.where(inside, voxel_mm / 2 - self.distance_to(~inside), self.distance_to(inside) - voxel_mm / 2)
+        return np.where((fraction > 0) & (fraction < 1), (0.5 - fraction) * voxel_mm, distance).astype(np.float32)
+
     def blur(self, values: np.ndarray, sigma_mm: float) -> np.ndarray:
         return ndimage.gaussian_filter(values, sigma_mm / self.spacing_zyx_mm, output=np.float32, truncate=2.5)
 
@@ -87,3 +93,10 @@ def holes(mask: np.ndarray, across_axis: int | None = None) -> np.ndarray:
     for axis in {0, 1, 2} - {across_axis}:
         enclosed[numbered.take([0, -1], axis)] = False
     return enclosed[numbered]
+
+
+def sphere_directions(count: int) -> np.ndarray:
+    """Evenly spread unit vectors (a Fibonacci lattice)."""
+    height = 1 - (2 * np.arange(count) + 1) / count
+    turn = np.pi * (1 + np.sqrt(5)) * np.arange(count)
+    return np.stack([np.sqrt(1 - height**2) * np.cos(turn), np.sqrt(1 - height**2) * np.sin(turn), height], axis=1)

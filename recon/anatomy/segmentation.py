@@ -72,7 +72,7 @@ def segment(ct: Volume, *, atlas: Atlas | None = None, material: Tissue | None =
     visible = find_visible(fine)
     result = _phantom(visible, material) if material else _identified(visible, found, atlas or built_in_atlas())
     labels, fraction = _on_grid_of(ct, found.box, result)
-    truncated = any(labels.array.take([0, -1], axis).any() for axis in range(3))
+    truncated = _runs_out_of_view(ct, found.box, labels)
     notes = (*result.notes, "The body runs out of the CT volume.") if truncated else result.notes
     return replace(
         result, labels=labels, body_fraction=fraction, holder_removed=holder_removed, truncated=truncated, notes=notes
@@ -122,6 +122,18 @@ def _with_organs(result: Segmentation, guide: Volume, atlas: Atlas, region: Regi
     if registration.runner_up < CLEAR_ORIENTATION:
         doubts.append("The atlas fits about as well another way round, so the organs may be on the wrong side.")
     return replace(result, region=region, atlas=atlas.name, atlas_fit=fit, doubts=tuple(doubts))
+
+
+def _runs_out_of_view(ct: Volume, box: Box, labels: Volume) -> bool:
+    """Out of the grid, or into the cones at its ends that were not reconstructed and hold the corners' value."""
+    if any(labels.array.take([0, -1], axis).any() for axis in range(3)):
+        return True
+    body, blank = labels.array[box] != Tissue.AIR, ct.array[box] == ct.array[0, 0, 0]
+    faces = body[1:] != body[:-1]
+    on_blank = np.count_nonzero(faces & (blank[1:] | blank[:-1]))
+    # Without noise, or with air clipped, the whole skin lies on that value.
+    air_is_noisy = blank[len(blank) // 2].mean() < 0.02
+    return bool(air_is_noisy and on_blank * np.prod(ct.spacing_mm[:2]) > 2.0)
 
 
 def _on_grid_of(ct: Volume, box: Box, result: Segmentation) -> tuple[Volume, Volume]:

@@ -15,7 +15,7 @@ SMALLEST_FIELD_MM = 5.0
 LARGEST_OBJECT_MM = 300.0
 SMALLEST_OBJECT_MM3 = 50.0
 LEAST_CONTRAST_TO_NOISE = 6.0
-NO_OBJECT = "the CT holds no object: nothing in it stands out from the air"
+NO_OBJECT = "no object stands out from the air in this volume"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def survey(ct: Volume) -> Survey:
     with np.errstate(invalid="ignore", over="ignore"):
         small = binned(ct, block)
     if not np.isfinite(small.array).all():
-        raise DataError("the CT holds values that are NaN or infinite")
+        raise DataError("the volume holds values that are NaN or infinite")
     shapes = Morphology.of(small)
     air, bulk = _grey_levels(small.array[_reconstructed(small.array)])
     solid = small.array > air + 0.4 * (bulk - air)
@@ -55,8 +55,8 @@ def _check_grid(ct: Volume) -> None:
     if ct.spacing_mm.max() > COARSEST_VOXEL_MM or field_mm.min() < SMALLEST_FIELD_MM:
         voxel, field = (" × ".join(f"{size:.3g}" for size in sizes) for sizes in (ct.spacing_mm, field_mm))
         raise DataError(
-            f"the CT's voxels are {voxel} mm and its field {field} mm; segmenting needs voxels of at most "
-            f"{COARSEST_VOXEL_MM:g} mm and a field of at least {SMALLEST_FIELD_MM:g} mm. Is its spacing in mm?"
+            f"the volume's voxels are {voxel} mm and its field {field} mm; the analysis needs voxels of at most "
+            f"{COARSEST_VOXEL_MM:g} mm and a field of at least {SMALLEST_FIELD_MM:g} mm, so check that its spacing is in mm"
         )
 
 

@@ -9,7 +9,7 @@ from recon.anatomy import contrast
 from recon.anatomy.brain import find_brain
 from recon.anatomy.grids import binned, block_size, scaled_box, unbinned
 from recon.anatomy.morphology import Morphology, holes, largest_piece
-from recon.anatomy.outline import BONE, LUNG_RANGE, find_body, level_under_skin
+from recon.anatomy.outline import BONE, BRIGHTEST_FLESH, LUNG_RANGE, clear_of_flat_ends, find_body, level_under_skin
 from recon.tissues import Tissue
 from recon.volume import Volume
 
@@ -34,7 +34,7 @@ def find_visible(fine: Volume) -> Visible:
         return unbinned(array, block, fine.array.shape)
 
     body = find_body(coarse)
-    smooth = fine_shapes.blur(np.minimum(fine.array, np.float32(BONE)), SKIN_BLUR_MM)
+    smooth = fine_shapes.blur(np.minimum(fine.array, np.float32(BRIGHTEST_FLESH)), SKIN_BLUR_MM)
     fraction = np.clip(smooth / refined(level_under_skin(coarse, body)), 0, 1)
     fraction *= refined(shapes.dilate(body, 0.6))
     fraction[refined(shapes.erode(body, 0.6))] = 1
@@ -47,10 +47,15 @@ def find_visible(fine: Volume) -> Visible:
     lean = contrast.lean_level(shapes.spread(coarse.array, soft, 0.4, 1.0)[soft], coarse.array[brain & soft])
     lungs = contrast.find_lungs(coarse, body, lean)
 
-    tissues = np.where(contrast.find_fat(coarse, soft, lean), np.uint8(Tissue.ADIPOSE), np.uint8(Tissue.MUSCLE))
-    labels = refined(tissues)
-    by_lungs = refined(shapes.dilate(lungs, 0.4))
-    labels[by_lungs & (smooth < contrast.LUNG_BELOW * lean)] = Tissue.LUNG
+    fat = contrast.find_fat(coarse, soft & clear_of_flat_ends(coarse, body), lean)
+    if lean > contrast.LEAN_OVER_FAT[0]:
+        brain = largest_piece(shapes.open(brain & ~fat, 0.6))
+
+    labels = refined(np.where(fat, np.uint8(Tissue.ADIPOSE), np.uint8(Tissue.MUSCLE)))
+    if lungs.any():
+        box = scaled_box(shapes.box_around(lungs, 1.5), block)
+        without_ribs = fine_shapes.blur(np.minimum(fine.array[box], 1.1 * lean), SKIN_BLUR_MM)
+        labels[box][refined(shapes.dilate(lungs, 0.6))[box] & (without_ribs < contrast.LUNG_BELOW * lean)] = Tissue.LUNG
     bone = fine.array > contrast.bone_threshold(fine.array, lean)
     bone &= refined(shapes.dilate(skeleton, 0.4))
     if brain.any():

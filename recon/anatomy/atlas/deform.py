@@ -4,9 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from recon.anatomy.atlas.guides import Guides
-from recon.anatomy.atlas.pose import Placement
 from recon.anatomy.grids import resampled
 from recon.anatomy.morphology import Morphology
+from recon.anatomy.pose import Placement
 from recon.volume import Volume
 
 # Voxel size, width of the Gaussian that smooths the field (both mm), and rounds over the three guides.
@@ -18,20 +18,12 @@ CUT_FACE_COSINE = 0.75
 
 def deform(subject: Guides, atlas: Guides, placement: Placement, axis: np.ndarray, box: Volume) -> sitk.Transform:
     """The transform from the subject's points to the atlas's. `box` is the part of the subject that matters."""
-    affine = sitk.AffineTransform(
-        placement.matrix.ravel().tolist(),
-        (placement.target_mm - placement.centre_mm).tolist(),
-        placement.centre_mm.tolist(),
-    )
-    field = None
+    affine, field = placement.to_sitk(), None
     for voxel_mm, smoothing_mm, rounds in SCHEDULE:
         shape = np.ceil(box.shape_xyz * box.spacing_mm / voxel_mm).astype(int)
         grid = Volume(np.zeros(shape[::-1], np.float32), np.full(3, voxel_mm), box.origin_mm, box.direction)
         seen = resampled(seen_part(subject, axis), grid)
-        pairs = [
-            (_image(own, grid, None), _image(other, grid, affine))
-            for own, other in ((subject.skin, atlas.skin), (subject.bone, atlas.bone), (subject.lung, atlas.lung))
-        ]
+        pairs = [(_image(own, grid, None), _image(other, grid, affine)) for own, other in subject.paired_with(atlas)]
         field = _start(field, pairs[0][0])
         demons = sitk.FastSymmetricForcesDemonsRegistrationFilter()
         demons.SetNumberOfIterations(STEPS_PER_ROUND)

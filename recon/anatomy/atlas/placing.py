@@ -6,19 +6,20 @@ from functools import lru_cache
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from recon.anatomy.atlas.deform import deform, seen_part
 from recon.anatomy.atlas.guides import Guides
 from recon.anatomy.atlas.model import PLACED_ORGANS, Atlas
-from recon.anatomy.atlas.pose import Placement, find_placements
 from recon.anatomy.grids import cropped, points_mm, resampled
 from recon.anatomy.morphology import Morphology
+from recon.anatomy.pose import Marks, Placement, find_placements
 from recon.tissues import Tissue
 from recon.volume import Volume
 
 AGREEMENT_MM = 1.0
 MARGIN_MM = 7.0
+FROM_LUNGS_MM = 26.0
+SIZE_SPREAD = 0.08
 
 
 @dataclass(frozen=True)
@@ -26,24 +27,21 @@ class Registration:
     organs: Volume  # the atlas's labels on the subject's coarse grid
     fit: float  # the share of skin, lungs or skeleton, whichever is least, that the two have within 1 mm of each other
     runner_up: float  # the cost of the best other orientation, over that of the chosen one
-    nose_direction: np.ndarray
 
 
 def register(guide: Volume, atlas: Atlas) -> Registration:
     subject = Guides.of(guide)
     model, model_axis, organ_points_mm = _prepared(atlas)
-    best, *others = find_placements(subject, model, model_axis)
+    best, *others = _placements(subject, model, model_axis)
     axis = np.linalg.solve(best.matrix, model_axis)
     axis /= np.linalg.norm(axis)
-    in_subject_mm = (organ_points_mm - best.target_mm) @ np.linalg.inv(best.matrix).T + best.centre_mm
-    box = _box_along(axis, in_subject_mm)
+    box = _box_along(axis, best.inverse().to_model(organ_points_mm))
     transform = deform(subject, model, best, axis, box)
-    rivals = [other.cost for other in others if _angle_deg(other, best) > 30]
+    rivals = [other.cost for other in others if other.angle_to_deg(best) > 30]
     return Registration(
         organs=guide.with_array(resampled(atlas.labels, guide, transform)),
         fit=_agreement(subject, model, transform, axis, box),
         runner_up=min(rivals, default=np.inf) / best.cost,
-        nose_direction=axis,
     )
 
 
@@ -53,7 +51,8 @@ def paint_organs(labels: Volume, organs: Volume) -> None:
     if not placed.any():
         return
     organs = cropped(organs, Morphology.of(organs).box_around(placed, 1.0))
-    seen = np.isin(organs.array, (Tissue.LUNG, Tissue.BONE, Tissue.AIR))
+    by_lungs = Morphology.of(organs).dilate(organs.array == Tissue.LUNG, 0.6) & ~np.isin(organs.array, PLACED_ORGANS)
+    seen = by_lungs | np.isin(organs.array, (Tissue.BONE, Tissue.AIR))
     nearest = ndimage.distance_transform_edt(seen, organs.spacing_mm[::-1], False, True)
     filled = organs.array[tuple(nearest)]
     wanted = resampled(organs.with_array(filled * np.isin(filled, PLACED_ORGANS)), labels)
@@ -71,6 +70,15 @@ def _prepared(atlas: Atlas) -> tuple[Guides, np.ndarray, np.ndarray]:
     return guides, axis / np.linalg.norm(axis), np.concatenate([abdomen_mm, chest_mm])
 
 
+def _placements(subject: Guides, atlas: Guides, atlas_axis: np.ndarray) -> list[Placement]:
+    everywhere = points_mm(subject.skin, np.ones(subject.skin.array.shape, bool))
+    near = np.linalg.norm(everywhere - subject.lung_centre_mm, axis=1).reshape(subject.skin.array.shape) < FROM_LUNGS_MM
+    marks = [Marks.on(own, other, near) for own, other in subject.paired_with(atlas)]
+    # The centre of lungs that are only partly in the scan lies before or behind that of the whole.
+    targets_mm = atlas.lung_centre_mm + np.outer([0.0, -3.5, 3.5], atlas_axis)
+    return find_placements([m for m in marks if m.values_mm.size], subject.lung_centre_mm, targets_mm, SIZE_SPREAD)
+
+
 def _box_along(axis: np.ndarray, points: np.ndarray) -> Volume:
     """A grid of 1 mm voxels that holds the points and the skin round them, with z along the axis."""
     across = points - np.outer(points @ axis, axis)
@@ -80,15 +88,10 @@ def _box_along(axis: np.ndarray, points: np.ndarray) -> Volume:
     return Volume(np.zeros(np.ceil(high - low).astype(int)[::-1], bool), np.ones(3), direction @ low, direction)
 
 
-def _angle_deg(one: Placement, other: Placement) -> float:
-    turn = one.matrix @ np.linalg.inv(other.matrix)
-    return float(np.degrees(Rotation.from_matrix(turn / np.cbrt(np.linalg.det(turn))).magnitude()))
-
-
 def _agreement(subject: Guides, atlas: Guides, transform: sitk.Transform, axis: np.ndarray, box: Volume) -> float:
     seen = resampled(seen_part(subject, axis), box)
     shares = []
-    for own_map, atlas_map in ((subject.skin, atlas.skin), (subject.lung, atlas.lung), (subject.bone, atlas.bone)):
+    for own_map, atlas_map in subject.paired_with(atlas):
         own = resampled(own_map, box, linear=True, outside=9.0)[seen]
         other = resampled(atlas_map, box, transform, linear=True, outside=9.0)[seen]
         on_either = np.minimum(np.abs(own), np.abs(other)) < 0.6

@@ -59,15 +59,19 @@ def _draw_chest(patch: Patch, chest: np.ndarray, vary: Variation) -> None:
 
 
 def _draw_abdomen(patch: Patch, abdomen: np.ndarray, vary: Variation) -> None:
-    stomach = _organ(patch, vary, (5.6, 0.6, 50.6), (4.9, 3.5, 4.0), (0, -25, 25), (0.9, 0.9, 1.3), 0.2)
-    right_kidney = _organ(patch, vary, (-5.9, 3.0, 56.2), (3.2, 2.9, 5.2), (8, -8, 0), (0.6, 0.6, 1.5), 0.09)
-    left_kidney = _organ(patch, vary, (6.3, 2.6, 59.2), (3.2, 2.9, 5.2), (8, 8, 0), (0.6, 0.6, 1.5), 0.09)
+    stomach = _organ(patch, vary, (6.0, 1.0, 50.2), (4.9, 3.5, 4.0), (0, -25, 25), (0.9, 0.9, 1.3), 0.2)
+    right_kidney = _organ(patch, vary, (-5.9, 3.8, 55.6), (3.2, 2.9, 5.2), (8, -8, 0), (0.6, 0.6, 1.5), 0.09)
+    left_kidney = _organ(patch, vary, (6.1, 3.5, 58.2), (3.2, 2.9, 5.2), (8, 8, 0), (0.6, 0.6, 1.5), 0.09)
     spleen = _organ(patch, vary, (9.8, 1.4, 55.4), (1.2, 6.0, 2.3), (-25, 0, 22), (0.3, 0.8, 1.0), 0.15)
     kidneys = np.minimum(left_kidney, right_kidney)
-    # The liver's lobes reach furthest back along the belly and on the right, where they cup the kidney.
-    edge_mm, to_right, to_belly, cup = np.add((48.8, 0.17, 0.12, 0.012), vary.shift([1.6, 0.12, 0.15, 0.02]))
+    # The liver is hollow behind. Its lobes reach back along the belly, and on the right, where one cups the kidney.
+    right_lobe = _organ(patch, vary, (-6.0, 1.0, 50.5), (5.0, 4.5, 4.0), (0, 0, 0), (0.6, 0.8, 1.0), 0.15)
+    edge_mm, to_right, to_belly, cup = np.add((47.6, 0.1, 0.2, 0.04), vary.shift([1.6, 0.12, 0.15, 0.025]))
     rim_mm = edge_mm - to_right * patch.x - to_belly * patch.y + cup * (patch.x**2 + patch.y**2)
     # The spleen is as full of blood as the liver, and takes its label.
-    patch.paint(Tissue.LIVER, abdomen & ((patch.s < rim_mm) | (spleen < 1)) & (stomach > 1.06) & (kidneys > 1.08))
+    patch.paint(
+        Tissue.LIVER,
+        abdomen & ((patch.s < rim_mm) | (np.minimum(right_lobe, spleen) < 1)) & (stomach > 1.06) & (kidneys > 1.08),
+    )
     patch.paint(Tissue.STOMACH, abdomen & (stomach < 1))
     patch.paint(Tissue.KIDNEY, abdomen & (kidneys < 1))

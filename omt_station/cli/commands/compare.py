@@ -1,0 +1,41 @@
+"""`omt compare`: a result against a reference volume."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from omt_station.cli.output import JsonOption, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(compare)
+
+
+def compare(
+    result: Annotated[Path, typer.Argument(metavar="RESULT", help="A result's folder, or a scan's for its latest.")],
+    reference: Annotated[
+        Path, typer.Argument(metavar="REFERENCE", help="An MRI or CT of the animal, or a mask in the result's frame.")
+    ],
+    target: Annotated[
+        Path | None, typer.Option(metavar="MASK", help="The true source, outlined in the reference's frame.")
+    ] = None,
+    above: Annotated[
+        float | None, typer.Option(metavar="VALUE", help="The true source is what is brighter than this.")
+    ] = None,
+    aligned: Annotated[bool, typer.Option("--aligned", help="The reference is already in the result's frame.")] = False,
+    level: Annotated[float, typer.Option(help="The share of a found source's peak that bounds it.")] = 0.5,
+    picture: Annotated[Path | None, typer.Option(metavar="PNG", help="Default: in the result's folder.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Register a reference volume, and give the location error, Dice and IoU of a result against it.
+
+    The true source is the reference's brightest object, unless --target or --above says otherwise.
+    """
+    from omt_station.anatomy.comparing import CompareRequest, compare_files, describe
+
+    answer = compare_files(CompareRequest(result, reference, target, above, aligned, level, picture))
+    if as_json:
+        print_json(answer)
+    else:
+        print(describe(answer))

@@ -1,0 +1,109 @@
+"""Which way one animal lies against another: every orientation is tried, and the best few are refined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from recon.anatomy.grids import points_mm, sample
+from recon.anatomy.morphology import sphere_directions
+from recon.volume import Volume
+
+MARKS = 400
+MARKS_IN_SEARCH = 60
+CAP_MM = 3.0
+REFINED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The map from the subject's points to the model's: `matrix @ (point - centre) + target`."""
+
+    matrix: np.ndarray
+    centre_mm: np.ndarray
+    target_mm: np.ndarray
+    cost: float = 0.0
+
+    def to_model(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.centre_mm) @ self.matrix.T + self.target_mm
+
+    def inverse(self) -> "Placement":
+        return Placement(np.linalg.inv(self.matrix), self.target_mm, self.centre_mm, self.cost)
+
+    def angle_to_deg(self, other: "Placement") -> float:
+        turn = self.matrix @ np.linalg.inv(other.matrix)
+        return float(np.degrees(Rotation.from_matrix(turn / np.cbrt(np.linalg.det(turn))).magnitude()))
+
+    def to_sitk(self) -> sitk.AffineTransform:
+        shift_mm = self.target_mm - self.centre_mm
+        return sitk.AffineTransform(self.matrix.ravel().tolist(), shift_mm.tolist(), self.centre_mm.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Points on a surface of the subject, and the model's map of distance to the same surface."""
+
+    points_mm: np.ndarray
+    values_mm: np.ndarray
+    model_map: Volume
+
+    @classmethod
+    def on(cls, subject_map: Volume, model_map: Volume, usable: np.ndarray) -> "Marks":
+        on_surface = usable & (np.abs(subject_map.array) < 0.56 * subject_map.spacing_mm.max())
+        chosen = np.random.default_rng(0).permutation(on_surface.sum())[:MARKS]
+        return cls(points_mm(subject_map, on_surface)[chosen], subject_map.array[on_surface][chosen], model_map)
+
+    def misses_mm(self, placement: Placement) -> np.ndarray:
+        return sample(self.model_map, placement.to_model(self.points_mm)) - self.values_mm
+
+
+def find_placements(
+    marks: Sequence[Marks], centre_mm: np.ndarray, targets_mm: np.ndarray, size_spread: float
+) -> list[Placement]:
+    """Poses that take the subject's centre to near one of the targets, best first.
+
+    Only the subject is held against the model, so any part of the subject may be missing.
+    """
+    turns = _orientations()
+    costs = np.zeros((len(targets_mm), len(turns)))
+    for mark in marks:
+        turned = (mark.points_mm[:MARKS_IN_SEARCH] - centre_mm) @ turns.as_matrix().swapaxes(1, 2)
+        for cost, target in zip(costs, targets_mm, strict=True):
+            misses = np.abs(sample(mark.model_map, turned + target, order=0) - mark.values_mm[:MARKS_IN_SEARCH])
+            cost += np.minimum(misses, CAP_MM).mean(axis=1)
+    placements = []
+    for _ in range(REFINED):
+        row, column = np.unravel_index(costs.argmin(), costs.shape)
+        placements.append(refined(marks, Placement(turns[column].as_matrix(), centre_mm, targets_mm[row]), size_spread))
+        near = np.linalg.norm(targets_mm - targets_mm[row], axis=1) < 10
+        costs[np.ix_(near, (turns * turns[column].inv()).magnitude() < np.radians(40))] = np.inf
+    return sorted(placements, key=lambda placement: placement.cost)
+
+
+def refined(marks: Sequence[Marks], start: Placement, size_spread: float) -> Placement:
+    """Turns, shifts and, unless `size_spread` is 0, scales. A step of 1 moves the marks by about 1 mm."""
+
+    def moved(step: np.ndarray, cost: float = 0.0) -> Placement:
+        matrix = np.exp(step[6] * size_spread) * Rotation.from_rotvec(step[:3] / 10).as_matrix() @ start.matrix
+        return Placement(matrix, start.centre_mm, start.target_mm + step[3:6], cost)
+
+    def misses(step: np.ndarray) -> np.ndarray:
+        placement = moved(step)
+        return np.concatenate([*(mark.misses_mm(placement) for mark in marks), np.full(30, step[6])])
+
+    def slopes(step: np.ndarray) -> np.ndarray:
+        here = misses(step)
+        return np.stack([(misses(step + nudge) - here) / 0.05 for nudge in 0.05 * np.eye(7)], axis=1)
+
+    fit = least_squares(misses, np.zeros(7), slopes, loss="cauchy", f_scale=1.5, max_nfev=20, ftol=1e-3)
+    return moved(fit.x, float(fit.cost / len(fit.fun)))
+
+
+def _orientations() -> Rotation:
+    """No orientation is more than about 15° from one of these."""
+    x, y, z = np.repeat(sphere_directions(130), 20, axis=0).T
+    roll = np.tile(np.linspace(0, 2 * np.pi, 20, endpoint=False), 130)
+    return Rotation.from_euler("ZYZ", np.stack([np.arctan2(y, x), np.arccos(z), roll], axis=1))

@@ -1,0 +1,1 @@
+"""Holding a reconstruction against another volume of the same animal that shows where the source is."""

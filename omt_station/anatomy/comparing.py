@@ -49,7 +49,7 @@ def compare_files(request: CompareRequest) -> dict[str, Any]:
     found = compare(targets, region, centres_mm, np.array([source.share for source in result.sources]))
     if not labels.values_at(found.target_centres_mm).any():
         raise InputError(
-            f"{request.target or request.reference}: the target lies outside the result's body, so their frames differ. "
+            f"{request.target or request.reference}: the target lies outside the result's body, so the frames differ. "
             "Give the image that it was drawn on as the reference, and the mask as --target."
         )
     picture = request.picture or result.folder / f"compare_{request.reference.name.partition('.')[0]}.png"

@@ -57,8 +57,8 @@ def describe(answer: dict[str, Any]) -> str:
     lines.append(f"Found {REGION_NAMES[answer['region']]}{'; its holder was removed' * answer['holder_removed']}.")
     if answer["organs_placed"]:
         lines.append(
-            f"Heart, liver, kidneys and stomach are placed by atlas ({answer['atlas']}, fit {answer['atlas_fit']:.2f}), "
-            "not seen: their sizes are no measurement."
+            f"Heart, liver, kidneys and stomach are the atlas's ({answer['atlas']}, fit {answer['atlas_fit']:.2f}): "
+            "they are not seen, so their sizes are no measurement."
         )
     lines += [f"  {name:<17}{volume_mm3:>8.0f} mm³" for name, volume_mm3 in answer["volumes_mm3"].items()]
     return "\n".join([*lines, *answer["notes"], f"Labels:  {answer['labels']}", f"Picture: {answer['overlay']}"])

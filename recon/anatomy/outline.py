@@ -1,6 +1,7 @@
 """The body's outline, to a fraction of a voxel."""
 
 import numpy as np
+from scipy import ndimage
 
 from calibration.errors import DataError
 from recon.anatomy.morphology import Morphology, holes, largest_piece

@@ -56,7 +56,7 @@ def _check_grid(ct: Volume) -> None:
         voxel, field = (" × ".join(f"{size:.3g}" for size in sizes) for sizes in (ct.spacing_mm, field_mm))
         raise DataError(
             f"the volume's voxels are {voxel} mm and its field {field} mm; the analysis needs voxels of at most "
-            f"{COARSEST_VOXEL_MM:g} mm and a field of at least {SMALLEST_FIELD_MM:g} mm, so check that its spacing is in mm"
+            f"{COARSEST_VOXEL_MM:g} mm and a field of at least {SMALLEST_FIELD_MM:g} mm (check the spacing's unit)"
         )
 
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,12 @@ settings.load_profile("seeded")
 
 # Naming the simulated station keeps every test, and every process that one starts, away from a real rig.
 os.environ["OMT_STATION"] = str(ROOT / "station.yaml")
+RUN_DIR = tempfile.TemporaryDirectory(prefix="omt-run-")
+os.environ["OMT_RUN_DIR"] = RUN_DIR.name
+
+
+def pytest_unconfigure():
+    RUN_DIR.cleanup()
 
 
 @pytest.fixture(scope="session")

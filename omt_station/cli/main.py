@@ -7,6 +7,7 @@ import sys
 import typer
 
 from calibration.errors import DataError
+from drivers.errors import Aborted, DeviceError
 from omt_station.cli import commands
 from protocols.errors import InputError
 
@@ -33,6 +34,6 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, DataError) as refusal:
         print(f"omt: {refusal}", file=sys.stderr)
         sys.exit(EXIT_REFUSED)
-    except OSError as failure:
+    except (OSError, DeviceError, Aborted) as failure:
         print(f"omt: {failure}", file=sys.stderr)
         sys.exit(EXIT_FAILED)

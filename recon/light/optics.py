@@ -21,7 +21,6 @@ class Medium:
     mua_per_mm: float
     musp_per_mm: float
     refractive_index: float = 1.37
-    anisotropy: float = 0.9
 
 
 Optics = Mapping[int, Medium]

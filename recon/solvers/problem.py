@@ -12,6 +12,7 @@ from recon.light.sources import Beam
 from recon.volume import Volume
 
 Verdict = Literal["ok", "unreliable", "no-source"]
+METHODS = ("auto", "3dol", "gcrnet", "fit", "ivtcg")
 
 
 @dataclass(frozen=True, eq=False)

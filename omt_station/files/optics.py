@@ -1,0 +1,52 @@
+"""A user's table of optical properties: JSON, by wavelength in nm and then by label, in 1/mm."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from protocols.errors import InputError
+from recon.light.optics import Medium
+
+MAX_BYTES = 1 << 20
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    name: str = ""
+    mua: float = Field(ge=0, le=50)
+    musp: float = Field(ge=0.01, le=50)
+    n: float = Field(Medium.refractive_index, ge=1, le=2)
+    g: float = Field(0.9, ge=0, lt=1)  # accepted, but only the reduced scattering matters at these depths
+
+
+_TABLE = TypeAdapter(dict[Annotated[float, Field(gt=0)], dict[Annotated[int, Field(ge=0, le=255)], _Entry]])
+
+
+def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    keys = [key.strip().lower() for key, _ in pairs]
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise ValueError(f"the key {repeated[0]!r} is repeated")
+    # Tables made for Monte Carlo programs often list the air too.
+    return {key: value for key, (_, value) in zip(keys, pairs, strict=True) if key != "0"}
+
+
+def read_optics(path: Path) -> dict[float, dict[int, Medium]]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: over the limit of 1 MiB for a table of optics")
+    try:
+        table = _TABLE.validate_python(json.loads(path.read_bytes(), object_pairs_hook=_fields))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(
+            f"{path}: {'.'.join(map(str, fault['loc'])) or 'the table'}: {fault['msg']}. "
+            'The form is {"680": {"1": {"mua": 0.027, "musp": 0.41, "n": 1.37}}}, in 1/mm'
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a JSON table of optics: {error}") from error
+    return {nm: {label: Medium(e.mua, e.musp, e.n) for label, e in media.items()} for nm, media in table.items()}

@@ -1,0 +1,98 @@
+"""How far predicted readings may stray from measured ones.
+
+Readings are compared as asinh(value / knee): linear where noise rules, logarithmic where it is bright. Their errors
+are noise, plus a model error in proportion to the light and correlated along the skin, plus the linear effect of
+uncertain quantities such as the optics. The sizes of the first two are learned from the residual, by its marginal
+likelihood, so a model that fits badly widens every uncertainty and cannot buy itself another source.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from recon.solvers.bands import Band
+
+KNEE_SIGMAS = 5.0
+# Model error as (share of its variance, correlation length in mm); the first stands for each patch by itself.
+ERROR_SCALES = ((0.1, 0.1), (0.3, 3.0), (0.6, 8.0))
+NOISE_FACTORS = np.geomspace(0.7, 20, 30)
+MODEL_ERRORS = np.geomspace(0.004, 3, 48)
+
+
+@dataclass(frozen=True)
+class ErrorSizes:
+    noise_factor: float  # on the stated noise
+    model_error: float  # as a share of the light
+
+
+class Likelihood:
+    def __init__(self, bands: Sequence[Band], model_variance: np.ndarray, least_model_error: float) -> None:
+        """`model_variance` is the known relative variance of each prediction, such as Monte Carlo noise."""
+        self.values = np.concatenate([band.values for band in bands])
+        sigmas = np.concatenate([band.sigmas for band in bands])
+        self.knee = KNEE_SIGMAS * sigmas
+        self.measured = self.transform(self.values)
+        self.brightness = np.maximum(self.values, 0) * self.slope(self.values)
+        self.least_model_error = least_model_error
+        noise = np.sqrt((sigmas * self.slope(self.values)) ** 2 + model_variance * self.brightness**2)
+
+        self._blocks, spectra, start = [], [], 0
+        for centres_mm in (band.patches.centres_mm[used] for band in bands for used in band.used if used.any()):
+            block = slice(start, start := start + len(centres_mm))
+            squared_mm2 = cdist(centres_mm, centres_mm, "sqeuclidean")
+            correlation = sum(share * np.exp(-squared_mm2 / (2 * length**2)) for share, length in ERROR_SCALES)
+            relative = self.brightness[block] / noise[block]
+            spectrum, axes = np.linalg.eigh(correlation * np.outer(relative, relative))
+            self._blocks.append((block, axes.T / noise[block]))
+            spectra.append(np.maximum(spectrum, 0))
+        self._spectrum = np.concatenate(spectra)
+        self.log_noise = 2 * float(np.log(noise).sum())
+
+    def transform(self, readings: np.ndarray) -> np.ndarray:
+        return np.arcsinh(readings / self.knee)
+
+    def slope(self, readings: np.ndarray) -> np.ndarray:
+        return 1 / np.hypot(readings, self.knee)
+
+    def decorrelate(self, errors: np.ndarray) -> np.ndarray:
+        """Errors, or columns of them, along axes on which noise and model error are both independent."""
+        return np.concatenate([rotation @ errors[block] for block, rotation in self._blocks])
+
+    def variances(self, sizes: ErrorSizes) -> np.ndarray:
+        return sizes.noise_factor**2 + sizes.model_error**2 * self._spectrum
+
+    def likeliest_sizes(self, decorrelated: np.ndarray) -> ErrorSizes:
+        errors = np.append(self.least_model_error, MODEL_ERRORS[self.least_model_error < MODEL_ERRORS])
+        variances = NOISE_FACTORS[:, None, None] ** 2 + errors[:, None] ** 2 * self._spectrum
+        cost = (decorrelated**2 / variances + np.log(variances)).sum(axis=-1)
+        factor, error = np.unravel_index(cost.argmin(), cost.shape)
+        return ErrorSizes(float(NOISE_FACTORS[factor]), float(errors[error]))
+
+
+class Whitening:
+    """Makes errors independent and of unit size, with the uncertain quantities integrated out.
+
+    `effects` [reading, quantity] is the decorrelated effect of one prior standard deviation of each.
+    """
+
+    def __init__(self, likelihood: Likelihood, sizes: ErrorSizes, effects: np.ndarray) -> None:
+        self.sizes, self._likelihood = sizes, likelihood
+        variances = likelihood.variances(sizes)
+        self._weights = variances[:, None] ** -0.5
+        self._effects = effects * self._weights
+        squares, self._axes = np.linalg.eigh(self._effects.T @ self._effects)
+        self._gain = 1 + np.maximum(squares, 0)
+        self.log_determinant = float(np.log(variances).sum() + np.log(self._gain).sum()) + likelihood.log_noise
+        self._modes = self._effects @ self._axes
+        self._shrink = 1 / (self._gain + np.sqrt(self._gain))
+
+    def __call__(self, errors: np.ndarray) -> np.ndarray:
+        columns = self._likelihood.decorrelate(errors.reshape(len(errors), -1)) * self._weights
+        return (columns - self._modes @ (self._shrink[:, None] * (self._modes.T @ columns))).reshape(errors.shape)
+
+    def quantities(self, errors: np.ndarray) -> np.ndarray:
+        """The likeliest value of each uncertain quantity, in prior standard deviations."""
+        weighted = self._likelihood.decorrelate(errors) * self._weights[:, 0]
+        return self._axes @ (self._modes.T @ weighted / self._gain)

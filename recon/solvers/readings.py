@@ -1,0 +1,110 @@
+"""A problem, checked and reduced to bands of patch readings; and the way back to light per boundary voxel."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibration.errors import DataError
+from recon.light.grid import CellGrid, lay_cells
+from recon.solvers.bands import Band, luminescence_band
+from recon.solvers.fluorescence import backgrounds, fluorescence_band
+from recon.solvers.noise import holds_light, noise_variance, skin_neighbours
+from recon.solvers.problem import Measurement, Problem
+from recon.solvers.shapes import Background
+from recon.tissues import tissue_name
+
+CELL_MM = 1.0
+MAX_CELLS = 250_000  # in the box around the body; larger bodies get larger cells
+BODY_LENGTH_RANGE_MM = (4.0, 300.0)
+MAX_BANDS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    grid: CellGrid
+    bands: list[Band]
+    shots: list[list[int]]  # for each band, the measurement behind each of its shots
+    backgrounds: list[Background]
+    laser_lights: list[np.ndarray]  # for each band of fluorescence, the modelled excitation in its readings
+    lit: bool
+
+    @property
+    def fluorescent(self) -> bool:
+        return bool(self.laser_lights)
+
+    def by_band(self, readings: np.ndarray) -> list[np.ndarray]:
+        return np.split(readings, np.cumsum([len(band.values) for band in self.bands])[:-1])
+
+    def on_skin(self, problem: Problem, predicted: np.ndarray, source: np.ndarray) -> list[np.ndarray]:
+        """For each measurement, predicted readings shared out over the boundary voxels."""
+        skins = [np.zeros(len(problem.boundary)) for _ in problem.measurements]
+        for index, (band, readings) in enumerate(zip(self.bands, self.by_band(predicted), strict=True)):
+            factors = np.zeros((len(band.used), len(band.patches) + 1))  # the last is for skin in no patch
+            if self.fluorescent:
+                factors[:, :-1][band.used] = readings / self.laser_lights[index]
+            for shot, number in enumerate(self.shots[index]):
+                if excitation := problem.measurements[number].excitation:
+                    pattern = np.nan_to_num(excitation.power)
+                else:
+                    pattern = band.diffusion.exitance(band.diffusion.solve(source * band.gains[shot]))
+                    factors[shot] = *(readings / np.maximum(band.patches.total(pattern), 1e-300)), 1.0
+                skins[number] = pattern * factors[shot, band.patches.patch_of]
+        return skins
+
+
+def _check(problem: Problem, grid: CellGrid) -> None:
+    if len({measurement.excitation is None for measurement in problem.measurements}) > 1:
+        raise DataError("luminescence and fluorescence cannot be solved together")
+    if len({measurement.wavelength_nm for measurement in problem.measurements}) > MAX_BANDS:
+        raise DataError(f"there are more than {MAX_BANDS} wavelengths")
+    for measurement in problem.measurements:
+        if not np.isfinite(measurement.power[measurement.seen]).all():
+            raise DataError(f"the light at {measurement.wavelength_nm:g} nm is not finite everywhere")
+        for light in filter(None, (measurement, measurement.excitation)):
+            if missing := [t for t in grid.tissues if t not in problem.optics.get(light.wavelength_nm, {})]:
+                raise DataError(f"there are no optics for {tissue_name(missing[0])} at {light.wavelength_nm:g} nm")
+
+
+def _cell_mm(problem: Problem) -> float:
+    extent_mm = np.ptp(problem.boundary.points_mm @ problem.labels.direction, axis=0)
+    shortest_mm, longest_mm = BODY_LENGTH_RANGE_MM
+    if not shortest_mm <= extent_mm.max() <= longest_mm:
+        raise DataError(
+            f"the labelled body is {extent_mm.max():.3g} mm long, outside {shortest_mm:g} to {longest_mm:g} mm; "
+            "is its voxel spacing in mm?"
+        )
+    return max(CELL_MM, float(np.cbrt(np.prod(extent_mm) / MAX_CELLS)))
+
+
+def take_readings(problem: Problem) -> Readings:
+    """Measurements that saw nothing, or that are zero throughout, carry no information and are left out."""
+    grid = lay_cells(problem.labels, problem.boundary, _cell_mm(problem))
+    _check(problem, grid)
+    neighbours = skin_neighbours(problem.boundary)
+    variances = [noise_variance(measurement, problem.boundary, neighbours) for measurement in problem.measurements]
+    groups = defaultdict(list)
+    for number, measurement in enumerate(problem.measurements):
+        if measurement.power[measurement.seen].any():
+            groups[_shared_by_shots(measurement) or number].append(number)
+
+    bands, shots, laser_lights, lit = [], [], [], False
+    for numbers in groups.values():
+        members, noises = [problem.measurements[n] for n in numbers], [variances[n] for n in numbers]
+        if members[0].excitation:
+            band, laser_light = fluorescence_band(problem, members, noises, grid)
+            if not band.used.any():
+                continue
+            laser_lights.append(laser_light)
+        else:
+            band = luminescence_band(problem, members[0], noises[0], grid, neighbours)
+        bands.append(band)
+        shots.append(numbers)
+        lit = lit or any(
+            holds_light(*each, problem.boundary, band.patches) for each in zip(members, noises, strict=True)
+        )
+    return Readings(grid, bands, shots, backgrounds(bands, laser_lights) if laser_lights else [], laser_lights, lit)
+
+
+def _shared_by_shots(measurement: Measurement) -> tuple[float, float] | None:
+    return (measurement.excitation.wavelength_nm, measurement.wavelength_nm) if measurement.excitation else None

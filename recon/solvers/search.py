@@ -1,0 +1,51 @@
+"""Where a first or a further source might lie, by trying every cell."""
+
+import numpy as np
+
+from recon.light.grid import CellGrid
+from recon.solvers.fitting import Fit, LightModel
+from recon.solvers.shapes import Ball
+
+DISTINCT_MM = 3.5
+SEARCH_MODEL_ERROR = 0.2
+
+
+def trial_cells(grid: CellGrid) -> np.ndarray:
+    """A quarter of the cells, on a body-centred lattice; least squares does the rest."""
+    z, y, x = np.unravel_index(grid.active, grid.rows.shape)
+    fill = grid.fill.array.ravel()[grid.active]
+    full = fill >= 0.6 * fill.max()
+    lattice = full & (x % 2 == y % 2) & (y % 2 == z % 2)
+    return np.flatnonzero(lattice if lattice.any() else full)
+
+
+def _best_balls(centres_mm: np.ndarray, merits: np.ndarray, powers: np.ndarray, count: int) -> list[Ball]:
+    balls: list[Ball] = []
+    while len(balls) < count and np.isfinite(merits[best := merits.argmax()]):
+        balls.append(Ball.at(centres_mm[best], powers[best]))
+        merits = np.where(np.linalg.norm(centres_mm - centres_mm[best], axis=1) < DISTINCT_MM, -np.inf, merits)
+    return balls
+
+
+def first_sources(model: LightModel, count: int) -> list[Ball]:
+    """The places where one point source best explains the logarithm of the light."""
+    likelihood, rows = model.likelihood, trial_cells(model.grid)
+    level = np.maximum(likelihood.values, likelihood.knee / 5)
+    weights = 1 / ((likelihood.knee / 5 / level) ** 2 + SEARCH_MODEL_ERROR**2)
+    ratios = np.log(level)[:, None] - np.log(model.light_of_each(rows) + 1e-30)
+    log_powers = weights @ ratios / weights.sum()
+    return _best_balls(model.grid.centres_mm[rows], -weights @ (ratios - log_powers) ** 2, np.exp(log_powers), count)
+
+
+def further_sources(model: LightModel, fit: Fit, count: int) -> list[Ball]:
+    """The places where more light best explains what is left, given that the other sources may move."""
+    likelihood, rows = model.likelihood, trial_cells(model.grid)
+    slope = likelihood.slope((fit.predicted + np.maximum(likelihood.values, 0)) / 2)
+    columns, left = fit.whitening(slope[:, None] * model.light_of_each(rows)), fit.whitening(fit.errors)
+    movable = np.linalg.qr(fit.jacobian)[0][: len(left)]
+    norms = (columns**2).sum(axis=0) - ((movable.T @ columns) ** 2).sum(axis=0)
+    match = left @ columns - (movable.T @ left) @ (movable.T @ columns)
+    powers = match / np.maximum(norms, 1e-300)
+    total = sum(source.power for source in fit.sources)
+    merits = np.where(match > 0, match * powers, -np.inf)
+    return _best_balls(model.grid.centres_mm[rows], merits, np.minimum(powers, total), count)

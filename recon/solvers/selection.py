@@ -1,0 +1,86 @@
+"""How many sources there are, and whether one is spread out: each must pay for itself in likelihood."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from recon.solvers.fitting import Fit, LightModel
+from recon.solvers.search import further_sources
+from recon.solvers.shapes import Ball, Ellipsoid, Organ, Part, Shape
+
+MAX_SOURCES = 5
+
+# Prices in −2 log likelihood. Noise alone gains about 15 from a source that may go anywhere.
+SOURCE_PRICE = 26.0
+SPREAD_PRICE = 28.0
+# A faint source near the skin can patch any local error of the model, so it needs more evidence.
+FAINT_SHARE = 0.12
+
+
+def price(sources: Sequence[Shape]) -> float:
+    total = sum(source.power for source in sources)
+    faintness = sum(max(0.0, np.log(FAINT_SHARE * total / source.power)) for source in sources)
+    spread = sum(isinstance(source, Ellipsoid | Organ) for source in sources)
+    return SOURCE_PRICE * (len(sources) + faintness) + SPREAD_PRICE * spread
+
+
+def score(fit: Fit) -> float:
+    return fit.cost + price(fit.sources)
+
+
+def _replacing(fit: Fit, old: Sequence[Part], new: Sequence[Part]) -> list[Part]:
+    return [part for part in fit.parts if part not in old] + list(new)
+
+
+def _split(source: Ball) -> list[Ball]:
+    """Two balls with the same length and direction as an ellipsoid."""
+    lengths_mm, axes = np.linalg.eigh(source.semi_axes_mm)
+    offset_mm = axes[:, -1] * max(0.8, np.sqrt((lengths_mm[-1] ** 2 - lengths_mm[0] ** 2) / 5))
+    return [Ball.at(source.centre_mm + sign * offset_mm, source.power / 2) for sign in (1, -1)]
+
+
+def _with_fewer(fit: Fit) -> Iterator[list[Part]]:
+    for source in fit.sources:
+        if len(fit.sources) > 1:
+            yield _replacing(fit, [source], [])
+        if isinstance(source, Ellipsoid):
+            yield _replacing(fit, [source], [Ball.at(source.centre_mm, source.power)])
+    for pair in _closest_pair(fit):
+        merged = Ellipsoid.like(pair)
+        yield _replacing(fit, pair, [Ball.at(merged.centre_mm, merged.power)])
+
+
+def _closest_pair(fit: Fit) -> list[list[Shape]]:
+    pairs = sorted(combinations(fit.sources, 2), key=lambda p: float(np.linalg.norm(p[0].centre_mm - p[1].centre_mm)))
+    return [list(pair) for pair in pairs[:1]]
+
+
+def _with_more(model: LightModel, fit: Fit) -> Iterator[list[Part]]:
+    if len(fit.sources) < MAX_SOURCES:
+        yield from ([*fit.parts, ball] for ball in further_sources(model, fit, 3))
+        for source in fit.sources:
+            if isinstance(source, Ellipsoid):
+                yield _replacing(fit, [source], _split(source))
+
+
+def _spread_out(fit: Fit, organs: Sequence[Organ]) -> Iterator[list[Part]]:
+    sources = fit.sources
+    for group in _closest_pair(fit) + ([sources] if len(sources) != 2 else []):
+        yield _replacing(fit, group, [Ellipsoid.like(group)])
+    log_power = np.log([sum(source.power for source in sources)])
+    for organ in organs:
+        yield _replacing(fit, sources, [organ.with_parameters(log_power)])
+
+
+def select(model: LightModel, fit: Fit, organs: Sequence[Organ], *, spread: bool) -> Fit:
+    """Add, drop, merge or spread sources for as long as that improves the score."""
+    for _ in range(2 * MAX_SOURCES):
+        families = [_with_fewer(fit), _with_more(model, fit), _spread_out(fit, organs) if spread else iter(())]
+        trials = [[model.fit(parts, fit.whitening) for parts in family] for family in families]
+        finalists = [model.settle(min(family, key=score)) for family in trials if family]
+        best = min(finalists, key=score, default=fit)
+        if score(best) > score(fit) - 1:
+            break
+        fit = best
+    return fit

@@ -1,0 +1,152 @@
+"""From a problem to its solution, by any method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from calibration.errors import DataError
+from recon.light.optics import Optics
+from recon.solvers import trust
+from recon.solvers.fitting import source_in_cells
+from recon.solvers.ivtcg import sparse_sources
+from recon.solvers.maps import fluence_map, source_map
+from recon.solvers.physics_fit import Outcome, PhysicsFit
+from recon.solvers.problem import METHODS, Problem, Solution
+from recon.solvers.readings import Readings, take_readings
+from recon.solvers.shapes import Ball, Shape
+from recon.tissues import tissue_name
+from recon.volume import Volume
+
+NETWORKS = {"auto": ("3dol",), "3dol": ("3dol",), "gcrnet": ("gcrnet",)}
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """What a network or IVTCG says, before any physics fit."""
+
+    balls: list[Ball] = field(default_factory=list)
+    density: Volume | None = None
+    fluence: Volume | None = None
+    doubts: list[str] = field(default_factory=list)
+    details: dict[str, object] = field(default_factory=dict)
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise DataError(f"there is no method {method!r}; choose {', '.join(METHODS)}")
+
+
+def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> Solution:
+    """`model` is a user's network, which takes the place of the shipped ones.
+
+    `auto` and `fit` answer with the physics fit. The others answer by themselves, and the fit only says how far to
+    trust them.
+    """
+    check_method(method)
+    readings = take_readings(problem)
+    if not readings.lit:
+        return _without_sources(problem, method, readings)
+    proposal = _propose(problem, readings, method, model)
+    physics = PhysicsFit(problem, readings.bands, readings.backgrounds)
+    alone = method not in ("auto", "fit")
+    outcome = physics.under_diffusion(proposal.balls, spread=readings.fluorescent)
+    if not outcome.fit.sources:
+        return _without_sources(problem, method, readings)
+    if not (alone or readings.fluorescent):
+        outcome = physics.under_transport(outcome)
+
+    shapes: Sequence[Shape] = outcome.fit.sources
+    sources = [trust.describe(problem, outcome, shape) for shape in shapes]
+    predicted, reasons = outcome.fit.predicted, trust.coverage_doubts(problem)
+    if alone:
+        fitted, shapes = sources, proposal.balls
+        sources = [trust.checked_against(problem.labels, ball, fitted) for ball in proposal.balls]
+        predicted = sum(map(outcome.model.light, [*shapes, *outcome.fit.backgrounds]), np.zeros_like(predicted))
+        reasons += proposal.doubts + trust.disagreements(method, sources, fitted)
+    reasons += trust.fit_doubts(outcome, sources) + _dark_bands(problem, readings)
+    in_cells = source_in_cells(readings.grid, shapes)
+    return Solution(
+        method=method,
+        verdict="unreliable" if reasons else "ok",
+        reasons=reasons,
+        sources=sorted(sources, key=lambda source: -source.power),
+        density=(alone and proposal.density) or source_map(problem.labels, shapes),
+        predicted=readings.on_skin(problem, predicted, in_cells),
+        fluence=(alone and proposal.fluence) or fluence_map(problem, readings.bands[0], outcome.optics[0], in_cells),
+        details=_details(problem, outcome) | proposal.details,
+    )
+
+
+def _propose(problem: Problem, readings: Readings, method: str, model: Path | None) -> Proposal:
+    if method == "ivtcg":
+        balls, source = sparse_sources(readings)
+        return Proposal(balls, readings.grid.resample(source / readings.grid.fill.voxel_mm3, problem.labels))
+    if method == "fit" or (method == "auto" and readings.fluorescent):
+        return Proposal()
+    if readings.fluorescent:
+        raise DataError(f"{method} is trained on luminescence; for fluorescence choose auto, fit or ivtcg")
+    if not Path(__file__).parents[1].joinpath("networks/weights/3dol.safetensors").exists() and not model:
+        return Proposal()
+
+    from recon.networks.files import load_model
+    from recon.networks.inference import find_sources
+
+    models = [load_model(name) for name in ([model] if model else NETWORKS[method])]
+    if method not in ("auto", models[0].architecture):
+        raise DataError(f"{model}: this is a {models[0].architecture} model, but the method asked for is {method}")
+    found = find_sources(models, problem)
+    return Proposal(
+        balls=[
+            Ball.at(centre, share * found.power) for centre, share in zip(found.centres_mm, found.shares, strict=True)
+        ],
+        density=found.density.with_array(found.density.array * np.float32(found.power)),
+        fluence=found.fluence,
+        doubts=found.out_of_range,
+        details={
+            "models": [each.summary() for each in models],
+            "network_centres_mm": found.centres_mm.tolist(),
+            "network_out_of_range": found.out_of_range,
+        },
+    )
+
+
+def _without_sources(problem: Problem, method: str, readings: Readings) -> Solution:
+    """Darkness means no source only if enough of the body was looked at."""
+    doubts = trust.coverage_doubts(problem)
+    if not readings.bands and any(measurement.excitation for measurement in problem.measurements):
+        doubts.append("no laser light came through the body, so fluorescence could not be measured")
+    return Solution(
+        method=method,
+        verdict="unreliable" if doubts else "no-source",
+        reasons=[*doubts, "the surface shows no light beyond noise and an even background"],
+        sources=[],
+        density=source_map(problem.labels, []),
+        predicted=[np.zeros(len(problem.boundary)) for _ in problem.measurements],
+        details={"surface_seen": trust.seen_share(problem)},
+    )
+
+
+def _dark_bands(problem: Problem, readings: Readings) -> list[str]:
+    unused = {m.wavelength_nm for m in problem.measurements} - {band.wavelength_nm for band in readings.bands}
+    return [
+        f"there is no usable light at {wavelength_nm:g} nm, unlike the other bands" for wavelength_nm in sorted(unused)
+    ]
+
+
+def _optics_table(optics: Optics) -> dict[str, object]:
+    return {
+        tissue_name(label): {"mua": medium.mua_per_mm, "musp": medium.musp_per_mm} for label, medium in optics.items()
+    }
+
+
+def _details(problem: Problem, outcome: Outcome) -> dict[str, object]:
+    bands = outcome.model.bands
+    return {
+        "misfit": outcome.misfit,
+        "model_error": outcome.fit.whitening.sizes.model_error,
+        "noise_factor": outcome.fit.whitening.sizes.noise_factor,
+        "surface_seen": trust.seen_share(problem),
+        "optics": {f"{b.wavelength_nm:g}": _optics_table(o) for b, o in zip(bands, outcome.optics, strict=True)},
+    } | {part.name: part.power for part in outcome.fit.backgrounds}

@@ -1,0 +1,119 @@
+"""How far to trust a fit: each source's uncertainty, and the reasons to call the whole answer unreliable."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recon.solvers.physics_fit import Outcome
+from recon.solvers.problem import Problem, Source
+from recon.solvers.selection import MAX_SOURCES
+from recon.solvers.shapes import Ball, Ellipsoid, Shape
+from recon.tissues import tissue_name
+from recon.volume import Volume
+
+# Errors that leave no trace in the misfit: (of a position along each axis in mm, of log power).
+ALWAYS_SD = (0.02, 0.015)
+CAMERA_SD = (0.08, 0.05)
+ATLAS_SD = (0.15, 0.12)
+FLUORESCENCE_SD = (0.15, 0.25)
+
+LEAST_SEEN_SHARE = 0.3
+MOST_MODEL_ERROR = 0.3
+MOST_NOISE_FACTOR = 8.0
+MOST_PRIOR_SIGMAS = 5.0
+MOST_RADIUS95_MM = 3.0
+MOST_DISAGREEMENT_MM = 2.0
+MATTERING_SHARE = 0.1
+
+_DRAWS = np.random.default_rng(0).standard_normal((4000, 3))
+
+
+def tissue_at(labels: Volume, source: Shape) -> str:
+    """At its centre or, if that is in the air, the commonest in it."""
+    if isinstance(source, Ball) and (label := int(labels.values_at(source.centre_mm))):
+        return tissue_name(label)
+    return tissue_name(int(np.bincount(labels.values_at(source.points_mm(fine=True)), minlength=2)[1:].argmax()) + 1)
+
+
+def points_in_body(labels: Volume, source: Shape) -> np.ndarray:
+    points_mm = source.points_mm(fine=True)
+    inside = labels.values_at(points_mm) > 0
+    return points_mm[inside] if inside.any() else points_mm
+
+
+def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
+    fluorescent = problem.measurements[0].excitation is not None
+    applies = [True, problem.from_camera, problem.organs_from_atlas, fluorescent]
+    hidden_mm, hidden_log = np.linalg.norm(np.array([ALWAYS_SD, CAMERA_SD, ATLAS_SD, FLUORESCENCE_SD])[applies], axis=0)
+    covariance = outcome.fit.covariance(shape)
+    of_centre = np.linalg.eigvalsh(covariance[1:4, 1:4]) if isinstance(shape, Ball) else np.full(3, 0.3**2)
+    factor = np.exp(1.96 * np.sqrt(covariance[0, 0] + hidden_log**2))
+    points_mm = points_in_body(problem.labels, shape)
+    spread_mm = None
+    if isinstance(shape, Ellipsoid) or not isinstance(shape, Ball):
+        shortest, middle, longest = 2 * np.sqrt(5 * np.maximum(np.linalg.eigvalsh(np.cov(points_mm.T, ddof=0)), 0))
+        spread_mm = (float(longest), float(middle), float(shortest))
+    return Source(
+        centre_mm=points_mm.mean(axis=0),
+        radius95_mm=float(np.sqrt(np.quantile(_DRAWS**2 @ (of_centre + hidden_mm**2), 0.95))),
+        power=shape.power,
+        power_range=(float(shape.power / factor), float(shape.power * factor)),
+        tissue=tissue_at(problem.labels, shape),
+        spread_mm=spread_mm,
+    )
+
+
+def checked_against(labels: Volume, found: Ball, fitted: Sequence[Source]) -> Source:
+    """Another method's source, unmoved, with bounds wide enough to hold those of the nearest fitted one."""
+    nearest = min(fitted, key=lambda source: float(np.linalg.norm(source.centre_mm - found.centre_mm)))
+    return replace(
+        nearest,
+        centre_mm=found.centre_mm,
+        radius95_mm=nearest.radius95_mm + float(np.linalg.norm(nearest.centre_mm - found.centre_mm)),
+        power=found.power,
+        power_range=(min(found.power, nearest.power_range[0]), max(found.power, nearest.power_range[1])),
+        tissue=tissue_at(labels, found),
+        spread_mm=None,
+    )
+
+
+def _mattering(sources: Sequence[Source]) -> list[Source]:
+    return [source for source in sources if source.power >= MATTERING_SHARE * sum(s.power for s in sources)]
+
+
+def disagreements(method: str, found: Sequence[Source], fitted: Sequence[Source]) -> list[str]:
+    return [
+        f"{method} shows nothing near ({x:.1f}, {y:.1f}, {z:.1f}) mm, where the physics fit needs a source"
+        for source in _mattering(fitted)
+        for x, y, z in [source.centre_mm]
+        if all(
+            np.linalg.norm(f.centre_mm - source.centre_mm) > source.radius95_mm + MOST_DISAGREEMENT_MM for f in found
+        )
+    ]
+
+
+def seen_share(problem: Problem) -> float:
+    seen = np.any([measurement.seen for measurement in problem.measurements], axis=0)
+    return float(problem.boundary.area_mm2[seen].sum() / problem.boundary.area_mm2.sum())
+
+
+def coverage_doubts(problem: Problem) -> list[str]:
+    share = seen_share(problem)
+    return [f"only {share:.0%} of the surface was seen; take more views"] if share < LEAST_SEEN_SHARE else []
+
+
+def fit_doubts(outcome: Outcome, sources: Sequence[Source]) -> list[str]:
+    sizes, doubts = outcome.fit.whitening.sizes, []
+    if sizes.model_error > MOST_MODEL_ERROR or sizes.noise_factor > MOST_NOISE_FACTOR:
+        doubts.append(
+            f"poor fit: the predicted surface light is off by about {outcome.misfit:.0%}; "
+            "the anatomy may be wrong, or the light may not come from inside the body"
+        )
+    if outcome.largest_quantity > MOST_PRIOR_SIGMAS:
+        doubts.append("the light fits only with tissue optics far from those given; check the labels and the optics")
+    if len(sources) >= MAX_SOURCES:
+        doubts.append(f"{MAX_SOURCES} or more sources are needed, which is more than the light can tell apart")
+    if (widest_mm := max((s.radius95_mm for s in _mattering(sources)), default=0)) > MOST_RADIUS95_MM:
+        doubts.append(f"a source is placed only to within {widest_mm:.1f} mm")
+    return doubts

@@ -65,7 +65,7 @@ class Source:
         node, line, path = self.root, self.root.line, ""
         # A part that the file lacks is a missing key, or pydantic's name for a branch of a union.
         for part in location:
-            if isinstance(node.content, dict) and node.key_lines and str(part) in node.content:
+            if isinstance(node.content, dict) and str(part) in node.key_lines:
                 node, line, path = node.content[str(part)], node.key_lines[str(part)], f"{path}.{_short(part)}"
             elif isinstance(node.content, list) and isinstance(part, int) and part < len(node.content):
                 node = node.content[part]
@@ -86,14 +86,12 @@ class Source:
         node = self._find(error["loc"])[0]
         if kind == "extra_forbidden":
             section = self._find(error["loc"][:-1])[0]
-            return "unknown key. " + suggestion(
-                str(error["loc"][-1]), _likely_keys(model, set(section.key_lines or ()))
-            )
+            return "unknown key. " + suggestion(str(error["loc"][-1]), _likely_keys(model, set(section.key_lines)))
         if kind == "missing":
             return f"`{error['loc'][-1]}` is missing. Add it."
         if kind == "union_tag_not_found":
             key = context["discriminator"].strip("'")
-            near = difflib.get_close_matches(key, list(node.key_lines or ()), n=1)
+            near = difflib.get_close_matches(key, list(node.key_lines), n=1)
             return f"`{key}` is missing. " + (f"Did you mean it for `{near[0]}`?" if near else "Add it.")
         if kind == "union_tag_invalid":
             choices = re.findall(r"'([^']*)'", context["expected_tags"])

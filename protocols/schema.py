@@ -39,13 +39,13 @@ Spectrum = tuple[tuple[float, float], ...]
 
 
 class CameraSettings(Document):
-    temperature_c: float = Field(-80.0, ge=-100, le=20)
+    temperature_c: float = Field(default=-80.0, ge=-100, le=20)
     binning: Binning = 4
     amplifier: Amplifier = "em"
     em_gain: EmGain = 30
-    preamp: int = Field(1, ge=1, le=2)
-    readout_mhz: float = Field(1.0, gt=0)
-    shift_us: float = Field(4.33, gt=0)
+    preamp: int = Field(default=1, ge=1, le=2)
+    readout_mhz: float = Field(default=1.0, gt=0)
+    shift_us: float = Field(default=4.33, gt=0)
 
 
 class CameraBlock(Document):
@@ -54,17 +54,17 @@ class CameraBlock(Document):
     binning: Binning | None = None
     amplifier: Amplifier | None = None
     em_gain: EmGain | None = None
-    preamp: int | None = Field(None, ge=1, le=2)
+    preamp: int | None = Field(default=None, ge=1, le=2)
 
 
 class Views(Document):
     """Angles, as a number of views or a step round one turn, or as a list. One view if none is given."""
 
-    views: int | None = Field(None, ge=1, le=MAX_VIEWS)
-    step_deg: float | None = Field(None, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
-    first_deg: float = Field(0.0, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
+    views: int | None = Field(default=None, ge=1, le=MAX_VIEWS)
+    step_deg: float | None = Field(default=None, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
+    first_deg: float = Field(default=0.0, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
     angles_deg: tuple[Annotated[float, Field(ge=-720, le=720)], ...] | None = Field(
-        None, min_length=1, max_length=MAX_VIEWS
+        default=None, min_length=1, max_length=MAX_VIEWS
     )
     lifts_mm: Lifts | None = None  # from where the animal was positioned
 
@@ -118,7 +118,7 @@ class Fluorescence(Views, CameraBlock):
     """An excitation and an emission frame for each view and lift. What is left out is the station's setting."""
 
     take: Literal["fluorescence"]
-    laser_mw: float | None = Field(None, gt=0)
+    laser_mw: float | None = Field(default=None, gt=0)
     emission_nm: Wavelength | None = None
     excitation_exposure_s: Exposure = "auto"
     emission_exposure_s: Exposure = "auto"
@@ -127,15 +127,15 @@ class Fluorescence(Views, CameraBlock):
 
 
 class PanelBlock(Document):
-    exposure_s: float = Field(0.1, gt=0, le=60)
+    exposure_s: float = Field(default=0.1, gt=0, le=60)
     binning: Binning = 4
     full_well: Literal["low", "high"] = "high"
 
 
 class XrayBlock(PanelBlock):
-    voltage_kv: float = Field(40.0, gt=0)
-    current_ua: float = Field(300.0, gt=0)
-    darks: int = Field(16, ge=0, le=1000)
+    voltage_kv: float = Field(default=40.0, gt=0)
+    current_ua: float = Field(default=300.0, gt=0)
+    darks: int = Field(default=16, ge=0, le=1000)
 
     @model_validator(mode="before")
     @classmethod
@@ -192,15 +192,15 @@ NEEDED_BLOCKS: dict[Modality, tuple[str, ...]] = {
 
 class Protocol(Document):
     name: str = Field(min_length=1, max_length=64)
-    description: str = Field("", max_length=500)
+    description: str = Field(default="", max_length=500)
     modality: Modality
     # What must be in the chamber. The operator confirms `empty` and `phantom` before anything moves.
     chamber: Literal["subject", "empty", "phantom", "anything"] = "subject"
-    prompt: str = Field("", max_length=500)
-    material: str | None = Field(None, max_length=64)  # of a phantom; an animal's tissues are found from its CT
-    isotope: str | None = Field(None, max_length=16)
+    prompt: str = Field(default="", max_length=500)
+    material: str | None = Field(default=None, max_length=64)  # of a phantom; an animal's tissues are found from its CT
+    isotope: str | None = Field(default=None, max_length=16)
     # (nm, relative photons per nm). A protocol file may name a CSV here, which is read in when it is loaded.
-    spectrum: Spectrum | None = Field(None, min_length=2)
+    spectrum: Spectrum | None = Field(default=None, min_length=2)
     camera: CameraSettings = Field(default_factory=CameraSettings)
     sequence: tuple[Block, ...] = Field(min_length=1, max_length=200)
 

@@ -7,15 +7,15 @@ from protocols.schema import Lifts, Seconds, Wavelength
 
 
 class FluorescenceSite(Document):
-    laser_mw: float = Field(20.0, gt=0)
+    laser_mw: float = Field(default=20.0, gt=0)
     emission_nm: Wavelength = 720.0
     lifts_mm: Lifts = (-16.0, -8.0, 0.0, 8.0, 16.0)
 
 
 class Site(Document):
     photo_exposure_s: Seconds = 0.1
-    cooling_timeout_s: float = Field(1800.0, gt=0, le=7200)
-    temperature_tolerance_c: float = Field(2.0, gt=0, le=10)
-    movement_tolerance_mm: float = Field(0.3, gt=0, le=5)
-    spare_disk_mb: float = Field(500.0, ge=0)
+    cooling_timeout_s: float = Field(default=1800.0, gt=0, le=7200)
+    temperature_tolerance_c: float = Field(default=2.0, gt=0, le=10)
+    movement_tolerance_mm: float = Field(default=0.3, gt=0, le=5)
+    spare_disk_mb: float = Field(default=500.0, ge=0)
     fluorescence: FluorescenceSite = Field(default_factory=FluorescenceSite)

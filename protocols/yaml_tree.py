@@ -1,7 +1,7 @@
 """YAML as a tree that remembers its line numbers and guesses no types, within limits of size and nesting."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -22,7 +22,7 @@ class Node:
     # Both count what aliases expand to, so that a small file cannot unfold into a huge value.
     size: int = 1
     height: int = 1
-    key_lines: dict[str, int] | None = None
+    key_lines: dict[str, int] = field(default_factory=dict)
 
 
 def read_tree(source: Path) -> Node:
@@ -108,7 +108,7 @@ class _TreeBuilder:
         if merged := entries.pop(MERGE_KEY, None):
             if not isinstance(merged.content, dict):
                 raise self._refusal(lines[MERGE_KEY], "`<<` takes one alias of a section, such as `<<: *common`.")
-            entries, lines = merged.content | entries, (merged.key_lines or {}) | lines
+            entries, lines = merged.content | entries, merged.key_lines | lines
         return Node(line, entries, key_lines=lines)
 
     def _count(self, line: int, values: int, depth: int) -> None:

@@ -32,7 +32,7 @@ class Reconstruction(Document):
 
 
 class Station(Document):
-    name: str = Field("station", min_length=1, max_length=64)
+    name: str = Field(default="station", min_length=1, max_length=64)
     data: StationPath | None = None
     calibrations: StationPath | None = None
     devices: DevicesConfig = Field(default_factory=DevicesConfig)

@@ -22,9 +22,9 @@ class Session(Document):
     """What the operator says about this animal today."""
 
     injection_time: AwareDatetime | None = None
-    anaesthetic: str = Field("", max_length=200)
-    operator: str = Field("", max_length=200)
-    notes: str = Field("", max_length=2000)
+    anaesthetic: str = Field(default="", max_length=200)
+    operator: str = Field(default="", max_length=200)
+    notes: str = Field(default="", max_length=2000)
 
 
 class ScanDescription(Document):

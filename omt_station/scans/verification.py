@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from omt_station.scans.journal import Frame
 from omt_station.scans.reader import DamagedFrame, Scan
+from protocols.events import Emission
 from protocols.frames import Status
 
 
@@ -12,6 +13,17 @@ class Verification:
     status: Status  # a completed scan that has since lost a frame is failed
     intact: dict[int, Frame]
     problems: list[str]  # damage; frames that were never taken are not
+
+
+def unconfirmed_sources(scan: Scan) -> list[str]:
+    """What may have been left on: as the scan's ending says or, if its process died, as its last emissions do."""
+    if scan.status != Status.INTERRUPTED:
+        return list(scan.ending.faults) if scan.ending else []
+    is_on = {entry.source: entry.on for entry in scan.entries if isinstance(entry, Emission)}
+    devices = [{"xray": "tube"}.get(source, source) for source, on in is_on.items() if on]
+    return [
+        f"{device} was on when the scan was cut off; run `omt safe-off` unless that has been done" for device in devices
+    ]
 
 
 def verify_scan(scan: Scan) -> Verification:

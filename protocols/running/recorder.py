@@ -5,6 +5,7 @@ import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Recorder:
         self._clock = clock
         self._epoch_s = epoch_s
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="scan store")
-        self._pending: deque[Future[object] | Future[None]] = deque()
+        self._pending: deque[Future[Any]] = deque()
 
     def time_s(self, clock_s: float | None = None) -> float:
         """A moment on the rig's clock, by default now, in seconds since 1970."""

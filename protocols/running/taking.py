@@ -141,7 +141,7 @@ class FrameTaker:
         reported |= detector_fields(frame.settings) | {"temperature_c": frame.cooling.temperature_c}
         return reported, frame.pixels, self._thermostat.holds(frame.cooling)
 
-    def _announce(self, source: Source, **levels: float) -> None:
+    def _announce(self, source: Source, **levels: Any) -> None:
         """Nothing emits until the record of it is durable."""
         self._devices.clock.check()
         self.emitting.append(source)
@@ -153,8 +153,9 @@ class FrameTaker:
         whole_turns_deg = step.pose.stage_deg - step.pose.angle_deg if step.pose else 0.0
         asked = asked_of(step, self._plan, stage_deg, lift_mm)
         x_mm, y_mm, z_mm = (self._read_back.get(axis, 0.0) for axis in TRANSLATIONS)
+        reported |= {"angle_deg": round(stage_deg - whole_turns_deg, 6), "lift_mm": lift_mm}
         return FrameRecord(
-            **dict(asked) | reported | {"angle_deg": round(stage_deg - whole_turns_deg, 6), "lift_mm": lift_mm},
+            **dict(asked) | reported,
             index=step.index,
             kind=step.kind,
             time_s=self._recorder.time_s(self._last_start_s),

@@ -18,11 +18,11 @@ def verify(folder: Annotated[Path, typer.Argument(metavar="SCAN")], as_json: Jso
     """Check every frame of a scan against its checksum. Exits 1 if any is damaged or has gone."""
     from omt_station.cli.main import EXIT_FAILED
     from omt_station.scans.reader import Scan
-    from omt_station.scans.verification import verify_scan
+    from omt_station.scans.verification import unconfirmed_sources, verify_scan
 
     scan = Scan(folder)
     found, description = verify_scan(scan), scan.description
-    reason, faults = (scan.ending.reason, scan.ending.faults) if scan.ending else ("", ())
+    reason, faults = scan.ending.reason if scan.ending else "", unconfirmed_sources(scan)
     if as_json:
         print_json(
             {

@@ -1,0 +1,106 @@
+"""A tiny rig whose frames carry the truth about themselves, and a scan with every kind of step."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from drivers.simulated.emccd_sensor import EmccdExposure, EmccdSensor
+from drivers.simulated.panel_sensor import PanelExposure, PanelSensor
+from drivers.simulated.scene import EmptyChamber, RigState, Scene, World
+from omt_station.config.schema import Station
+from omt_station.scans.journal import Frame
+from protocols.frames import FrameKind
+from protocols.schema import Protocol
+
+PIXELS = 128
+ANGLE_TOLERANCE_DEG = 0.02
+LIFT_TOLERANCE_MM = 0.02
+
+STATION = Station.model_validate(
+    {
+        "name": "campaign",
+        "devices": {"camera": {"rows": PIXELS, "columns": PIXELS}, "panel": {"rows": PIXELS, "columns": PIXELS}},
+        "acquisition": {"cooling_timeout_s": 300, "spare_disk_mb": 0},
+        "simulation": {"calibrated": False},
+    }
+)
+PROTOCOL = Protocol.model_validate(
+    {
+        "name": "every-step",
+        "modality": "blt",
+        "sequence": [
+            {"take": "photos"},
+            {"take": "darks", "count": 1},
+            {"take": "ct", "views": 4, "darks": 1},
+            {"take": "ct", "angles_deg": [0, 1, 2], "lifts_mm": [2], "darks": 0},
+            {
+                "take": "luminescence",
+                "views": 2,
+                "filters_nm": [660, 680],
+                "exposure_s": "auto",
+                "max_exposure_s": 2,
+                "repeat_first_view": True,
+            },
+            {
+                "take": "fluorescence",
+                "lifts_mm": [-2, 2],
+                "excitation_exposure_s": 0.1,
+                "emission_exposure_s": 1,
+                "photos": False,
+            },
+        ],
+    }
+)
+
+
+class LitChamber(EmptyChamber):
+    """Lamp and laser both reach the camera, unless a filter blocks the laser."""
+
+    def light(self, state: RigState, binning: int) -> float:
+        passes_laser = state.band is None or abs(state.band.centre_nm - 671) < state.band.width_nm
+        return super().light(state, binning) + 1e4 * state.laser_mw * passes_laser
+
+
+@dataclass
+class StampedWorld(World):
+    """Writes the rig's true state into the first pixels of each frame, where it survives even a killed process."""
+
+    scene: Scene = field(default_factory=LitChamber)
+    emccd: EmccdSensor = field(default_factory=lambda: EmccdSensor((PIXELS, PIXELS)))
+    panel: PanelSensor = field(default_factory=lambda: PanelSensor((PIXELS, PIXELS)))
+
+    def camera_frame(self, exposure: EmccdExposure, start_s: float) -> np.ndarray:
+        return self._stamped(super().camera_frame(exposure, start_s), exposure.temperature_c)
+
+    def panel_frame(self, exposure: PanelExposure, start_s: float) -> np.ndarray:
+        return self._stamped(super().panel_frame(exposure, start_s), 0.0)
+
+    def _stamped(self, pixels: np.ndarray, temperature_c: float) -> np.ndarray:
+        state = self.state
+        stamp = [state.angle_deg % 360 * 100, (state.lift_mm + 60) * 100, state.band.centre_nm if state.band else 0]
+        stamp += [state.white_light, state.laser_mw, state.tube_emitting, temperature_c + 100]
+        # Seven bits to a pixel, so that the stamp is too faint for the runner to take for light.
+        pixels[:3, : len(stamp)] = 450 + (np.rint(stamp).astype(int) >> np.array([[14], [7], [0]]) & 127)
+        return pixels
+
+
+def untruths(frame: Frame, pixels: np.ndarray) -> list[str]:
+    """Where a frame's record differs from the true state stamped on it."""
+    stamp = ((pixels[:3, :7].astype(int) - 450) << np.array([[14], [7], [0]])).sum(axis=0)
+    angle_deg, lift_mm, (band_nm, lamp, laser_mw, tube) = stamp[0] / 100, stamp[1] / 100 - 60, stamp[2:6]
+    sees_light = not frame.kind.from_panel and frame.kind != FrameKind.DARK
+    holds = {"tube": bool(tube) == (frame.kind == FrameKind.PROJECTION)}
+    if sees_light or frame.kind == FrameKind.PROJECTION:
+        turns_deg = [(angle_deg - claimed + 180) % 360 - 180 for claimed in (frame.angle_deg, frame.asked.angle_deg)]
+        holds["angle"] = max(map(abs, turns_deg)) <= ANGLE_TOLERANCE_DEG
+        holds["lift"] = abs(lift_mm - frame.lift_mm) <= LIFT_TOLERANCE_MM
+    if sees_light:
+        holds["filter"] = band_nm == (frame.wavelength_nm or 0)
+        holds["white light"] = bool(lamp) == (frame.kind == FrameKind.PHOTO)
+        holds["laser"] = abs(laser_mw - (frame.laser_mw or 0)) <= 1
+    if not frame.kind.from_panel and frame.kind != FrameKind.PHOTO:
+        off_c = stamp[6] - 100 - PROTOCOL.camera.temperature_c
+        holds["temperature"] = abs(off_c) <= STATION.acquisition.temperature_tolerance_c + 0.5
+    return [
+        f"frame {frame.index} ({frame.kind}) has the wrong {what}" for what, is_true in holds.items() if not is_true
+    ]

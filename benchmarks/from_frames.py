@@ -60,8 +60,8 @@ def drift(folder: Path) -> None:
         steady, found = results[0]["sources"][0], results[percent]["sources"][0]
         moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
         print(
-            f"drift of {percent:+d} %: measured {results[percent]['details']['drift_percent']:+.1f} %, the source moves "
-            f"{moved_mm:.3f} mm (target 0.1), power × {found['power'] / steady['power']:.3f}"
+            f"drift of {percent:+d} %: measured {results[percent]['details']['drift_percent']:+.1f} %, "
+            f"the source moves {moved_mm:.3f} mm (target 0.1), power × {found['power'] / steady['power']:.3f}"
         )
 
 

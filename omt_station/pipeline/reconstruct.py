@@ -20,6 +20,7 @@ from omt_station.pipeline.tomography import light_frames, locate_sources
 from omt_station.report.evidence import Evidence
 from protocols.errors import InputError
 from protocols.frames import FrameKind, Status
+from recon.solvers.solve import check_method
 
 ARBITRARY_UNIT = "arbitrary units"
 ANATOMY_OPTIONS = ("labels", "atlas", "material")
@@ -57,6 +58,7 @@ def prepare_scan(scan: Path, progress: Progress = silent) -> None:
 
 def _check(job: Job, given: ReconOptions) -> None:
     folder, modality = job.scan.folder, job.protocol.modality
+    check_method(given.method)
     if job.scan.status == Status.RUNNING:
         raise InputError(f"{folder}: this scan is still running")
     if modality not in OPTIONS_OF_MODALITY:

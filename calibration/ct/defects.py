@@ -2,7 +2,7 @@
 
 import numpy as np
 
-# (rows, columns, weight). An animal and its holder change least along the rotation axis, so those neighbours count most.
+# (rows, columns, weight). An animal changes least along the rotation axis, so those neighbours count most.
 DIRECTIONS = ((1, 0, 4.0), (-1, 0, 4.0), (0, 1, 1.0), (0, -1, 1.0))
 
 

@@ -61,7 +61,7 @@ def save(result: Result, folder: Path) -> Result:
 
 
 def _volumes(evidence: Evidence) -> Iterator[tuple[str, Volume, str]]:
-    if evidence.labels:
+    if evidence.ct and evidence.labels:  # without a CT the labels are the user's own file, which may lie in this folder
         yield "labels", evidence.labels, "tissue labels"
     if evidence.fit is None:
         return

@@ -33,8 +33,8 @@ Origin = Literal["measured", "factory", "nominal"]
 class Kind(StrEnum):
     """In the order in which a new station is calibrated."""
 
-    PANEL = "panel"
     CT_GEOMETRY = "ct-geometry"
+    PANEL = "panel"
     CAMERA = "camera"
     CAMERA_TO_CT = "camera-to-ct"
     RADIOMETRY = "radiometry"

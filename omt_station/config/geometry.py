@@ -14,8 +14,8 @@ Azimuth = Annotated[float, Field(ge=-360, le=360)]
 
 class CameraGeometry(Document):
     pixel_um: Pitch = 13.0
-    focal_length_mm: float = Field(17.0, ge=2, le=1000)
-    f_number: float = Field(0.95, ge=0.5, le=64)
+    focal_length_mm: float = Field(default=17.0, ge=2, le=1000)
+    f_number: float = Field(default=0.95, ge=0.5, le=64)
     distance_mm: Distance = 120.0
     focus_mm: Distance = 120.0
     azimuth_deg: Azimuth = 0.0
@@ -34,7 +34,7 @@ class CtGeometry(Document):
     source_to_detector_mm: Distance = 300.0
     detector_offset_x_mm: Offset = 0.0
     detector_offset_z_mm: Offset = 0.0
-    detector_roll_deg: float = Field(0.0, ge=-15, le=15)
+    detector_roll_deg: float = Field(default=0.0, ge=-15, le=15)
 
     @model_validator(mode="after")
     def _panel_behind_axis(self) -> Self:
@@ -48,7 +48,7 @@ class CtGeometry(Document):
 class LaserGeometry(Document):
     azimuth_deg: Azimuth = 180.0
     height_mm: Offset = 0.0
-    spot_radius_mm: float = Field(0.5, gt=0, le=10)
+    spot_radius_mm: float = Field(default=0.5, gt=0, le=10)
 
 
 class Geometry(Document):

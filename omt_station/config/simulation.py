@@ -17,16 +17,16 @@ class SimulatedSource(Document):
     """A uniform ball. The protocol's modality decides which of the three strengths counts."""
 
     centre_mm: Point | None = None  # None: placed by the seed
-    radius_mm: float = Field(1.0, ge=0, le=15)
-    power: float = Field(1e8, ge=0, le=1e16)  # photons/s in a band 20 nm wide
-    activity_mbq: float = Field(10.0, ge=0, le=1e4)
-    yield_mm2: float = Field(0.005, ge=0, le=10)  # quantum yield within the band × dye absorption × volume
+    radius_mm: float = Field(default=1.0, ge=0, le=15)
+    power: float = Field(default=1e8, ge=0, le=1e16)  # photons/s in a band 20 nm wide
+    activity_mbq: float = Field(default=10.0, ge=0, le=1e4)
+    yield_mm2: float = Field(default=0.005, ge=0, le=10)  # quantum yield within the band × dye absorption × volume
 
 
 class Movement(Document):
     shift_mm: Point = (0.0, 0.0, 0.0)
-    turn_deg: float = Field(0.0, ge=-180, le=180)
-    at_s: float | None = Field(None, ge=0)  # None: between the CT and the optical frames
+    turn_deg: float = Field(default=0.0, ge=-180, le=180)
+    at_s: float | None = Field(default=None, ge=0)  # None: between the CT and the optical frames
 
 
 class Simulation(Document):
@@ -35,17 +35,17 @@ class Simulation(Document):
     body: Body = "mouse"
     seed: Seed | None = None  # None: made from the subject's ID
     sources: tuple[SimulatedSource, ...] = Field(default_factory=lambda: (SimulatedSource(),), max_length=10)
-    optics_error_percent: float = Field(15.0, ge=0, le=75)
+    optics_error_percent: float = Field(default=15.0, ge=0, le=75)
     kinetics: Literal["auto", "steady", "luciferin"] = "auto"
-    injection_min: float = Field(10.0, ge=-600, le=600)  # after the run begins
-    peak_min: float = Field(12.0, gt=0, le=600)
-    drift_percent_per_min: float = Field(0.0, ge=-50, le=50)
+    injection_min: float = Field(default=10.0, ge=-600, le=600)  # after the run begins
+    peak_min: float = Field(default=12.0, gt=0, le=600)
+    drift_percent_per_min: float = Field(default=0.0, ge=-50, le=50)
     movement: Movement | None = None
     noise_seed: Seed = 0
 
     hidden_errors: bool = True
     rig_seed: Seed = 0
     calibrated: bool = True
-    age_days: float = Field(0.0, ge=0, le=10_000)
-    knock_mm: float = Field(0.0, ge=0, le=10)
+    age_days: float = Field(default=0.0, ge=0, le=10_000)
+    knock_mm: float = Field(default=0.0, ge=0, le=10)
     wrong_phantom: Phantom | None = None

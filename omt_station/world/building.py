@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from calibration.stage import StagePose
-from drivers.simulated.scene import Band, Scene, World
+from drivers.simulated.scene import Band, World
 from omt_station.config.schema import Station
+from omt_station.config.simulation import Phantom
 from omt_station.world.cases import Case
 from omt_station.world.detail import DETAILS
 from omt_station.world.emission import Emission
 from omt_station.world.glow import ProceduralGlow
+from omt_station.world.phantoms import PHANTOM_OF_PROTOCOL, PhantomScene
 from omt_station.world.subject_scene import Body, SubjectScene
 from omt_station.world.subjects import make_subject
 from omt_station.world.true_rig import band_of, true_rig, true_sensors
@@ -29,17 +33,27 @@ class KnownWorld(World):
 
 def build_world(station: Station, subject: str, protocol: Protocol, sim_case: Path | None = None) -> KnownWorld:
     """Computes the subject's light now, so that no exposure has to wait for it. The same ID gives the same animal."""
+    if protocol.modality == "calibration":
+        return phantom_world(station, PHANTOM_OF_PROTOCOL.get(protocol.name, "empty"))
     emission = Emission.of(station.simulation, protocol)
     body, truth = _given_body(station, emission, sim_case) if sim_case else _procedural_body(station, subject, emission)
     for band in _luminescence_bands(station, emission):
         body.glow.luminescence(band)
     detail, laser_nm = DETAILS[station.simulation.detail], station.devices.laser.wavelength_nm
-    return _world(station, SubjectScene(true_rig(station), body, emission, detail, laser_nm), truth)
+    scene = SubjectScene(true_rig(station), body, emission, detail, laser_nm)
+    return KnownWorld(
+        scene, *true_sensors(station, station.simulation.noise_seed, station.simulation.age_days), truth=truth
+    )
 
 
-def _world(station: Station, scene: Scene, truth: Truth | None = None) -> KnownWorld:
-    sensors = true_sensors(station, station.simulation.noise_seed, station.simulation.age_days)
-    return KnownWorld(scene, *sensors, truth=truth)
+def phantom_world(station: Station, phantom: Phantom, mounting: int = 0) -> KnownWorld:
+    """Each `mounting` of a phantom has its own noise, and sits a little differently."""
+    simulation = station.simulation
+    random = np.random.default_rng([simulation.rig_seed, mounting, 41])
+    scene = PhantomScene(
+        true_rig(station), phantom if phantom == "empty" else simulation.wrong_phantom or phantom, random
+    )
+    return KnownWorld(scene, *true_sensors(station, simulation.noise_seed + 1 + mounting, simulation.age_days))
 
 
 def _procedural_body(station: Station, subject_id: str, emission: Emission) -> tuple[Body, Truth]:

@@ -6,9 +6,8 @@ import numpy as np
 
 from drivers.simulated.scene import Band
 from omt_station.config.simulation import SimulatedSource, Simulation
-from protocols.errors import InputError
 from protocols.schema import Luminescence, Protocol
-from recon.light.optics import read_table
+from recon.light.cerenkov import Isotope, band_share, isotope_named
 
 STATED_WIDTH_NM = 20.0
 # With no filter, the spectrum is summed over these.
@@ -22,17 +21,12 @@ LUCIFERIN_SHAPE = 1.5
 class Emission:
     simulation: Simulation
     protocol: Protocol
-    isotope: dict[str, str] | None  # its row of the Cerenkov table
+    isotope: Isotope | None
 
     @classmethod
     def of(cls, simulation: Simulation, protocol: Protocol) -> "Emission":
-        if protocol.modality != "clt":
-            return cls(simulation, protocol, None)
-        table = read_table("cerenkov")
-        for row in table:
-            if _spelling(row["isotope"]) == _spelling(protocol.isotope or DEFAULT_ISOTOPE):
-                return cls(simulation, protocol, row)
-        raise InputError(f"isotope: {protocol.isotope} is not one of {', '.join(row['isotope'] for row in table)}")
+        isotope = isotope_named(protocol.isotope or DEFAULT_ISOTOPE) if protocol.modality == "clt" else None
+        return cls(simulation, protocol, isotope)
 
     def is_measured(self, band: Band | None) -> bool:
         """Whether the protocol takes luminescence through this filter."""
@@ -45,7 +39,7 @@ class Emission:
             return 0.0
         if self.isotope:
             low_nm, high_nm = band.centre_nm - band.width_nm / 2, band.centre_nm + band.width_nm / 2
-            return source.activity_mbq * 1e6 * float(self.isotope["yield_n137"]) * 800 * (1 / low_nm - 1 / high_nm)
+            return source.activity_mbq * 1e6 * self.isotope.photons_per_decay * band_share(low_nm, high_nm)
         return source.power * band.width_nm / STATED_WIDTH_NM * self._spectrum(band.centre_nm)
 
     def course(self, time_s: float, imaged_s: float) -> float:
@@ -71,7 +65,7 @@ class Emission:
         return float(np.interp(wavelength_nm, known_nm, weights, left=0, right=0) / weights.max())
 
     def _undecayed(self, time_s: float) -> float:
-        return 0.5 ** (time_s / 60 / float(self.isotope["half_life_min"])) if self.isotope else 1.0
+        return 0.5 ** (time_s / self.isotope.half_life_s) if self.isotope else 1.0
 
     def _luciferin(self, time_s: float) -> float:
         """A gamma variate that is 1 at its peak."""
@@ -79,8 +73,3 @@ class Emission:
             return 1.0
         progress = max(time_s / 60 - self.simulation.injection_min, 0) / self.simulation.peak_min
         return float((progress * np.exp(1 - progress)) ** LUCIFERIN_SHAPE)
-
-
-def _spelling(isotope: str) -> tuple[str, str]:
-    """F-18, 18F and f18 are one isotope."""
-    return "".join(filter(str.isalpha, isotope)).lower(), "".join(filter(str.isdigit, isotope))

@@ -21,7 +21,6 @@ from omt_station.calibrations.records import Kind, PanelCalibration
 from omt_station.config.schema import Station
 from omt_station.world.true_rig import (
     ERROR_COUNT,
-    WATER_PER_MM,
     TrueRig,
     band_of,
     hidden_draws,
@@ -29,6 +28,7 @@ from omt_station.world.true_rig import (
     true_sensors,
 )
 from protocols.schema import XrayBlock
+from recon.ct.phantoms import WATER_PER_MM
 
 LEFT_OF_EACH_ERROR = 0.005
 GAIN_ERROR = 0.005

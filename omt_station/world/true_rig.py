@@ -17,7 +17,6 @@ from drivers.simulated.scene import WHITE_LIGHT_NM, Band, RigState
 from omt_station.calibrations import nominal
 from omt_station.config.schema import Station
 
-WATER_PER_MM = 0.05
 LAMP_RADIANCE = 2.5e11  # off a white surface, in photons/s/cm²/sr
 LAMP_WIDTH_NM = 300.0
 CHAMBER_ALBEDO = 0.03

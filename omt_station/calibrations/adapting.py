@@ -1,0 +1,37 @@
+"""The built-in calibration protocols, fitted to one station."""
+
+from omt_station.calibrations.facts import xray_settings
+from omt_station.config.schema import Station
+from protocols.errors import InputError
+from protocols.loading import load_protocol
+from protocols.schema import Block, CameraBlock, Luminescence, Protocol, XrayBlock
+
+THROUGH_EVERY_FILTER = "calibrate-radiometry"
+
+
+def adapted(name: str, station: Station, like: Protocol | None = None) -> Protocol:
+    """With the station's own filters and highest EM gain, and the X-ray settings of the protocol `like`."""
+    protocol = load_protocol(name)
+    blocks = [_adapted_block(block, station, xray_settings(like)) for block in protocol.sequence]
+    if name == THROUGH_EVERY_FILTER:
+        fitted = dict.fromkeys(each.centre_nm or "open" for each in station.devices.filter_wheel.filters)
+        blocks[0] = blocks[0].model_copy(update={"filters_nm": tuple(fitted)})
+    return protocol.model_copy(update={"sequence": tuple(blocks)})
+
+
+def _adapted_block(block: Block, station: Station, xray: XrayBlock) -> Block:
+    changes: dict[str, object] = {}
+    if isinstance(block, XrayBlock):
+        changes |= xray.model_dump(include={"exposure_s", "binning", "full_well", "voltage_kv", "current_ua"})
+    if isinstance(block, CameraBlock) and block.em_gain:
+        changes["em_gain"] = min(block.em_gain, station.devices.camera.max_em_gain)
+    if isinstance(block, Luminescence):
+        changes["filters_nm"] = (_nearest_clear_filter(station, float(block.filters_nm[0])),)
+    return block.model_copy(update=changes)
+
+
+def _nearest_clear_filter(station: Station, wanted_nm: float) -> float:
+    clear = [f.centre_nm for f in station.devices.filter_wheel.filters if f.centre_nm and f.transmission > 0.2]
+    if not clear:
+        raise InputError("devices.filter_wheel.filters: this calibration needs a band-pass filter, and none is fitted")
+    return min(clear, key=lambda centre_nm: abs(centre_nm - wanted_nm))

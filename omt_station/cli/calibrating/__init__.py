@@ -1,0 +1,1 @@
+"""`omt calibrate` and `omt qa` at a terminal."""

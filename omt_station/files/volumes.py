@@ -1,10 +1,12 @@
 """Volumes on disk, in the physical frame that SimpleITK reports."""
 
 import math
+import shutil
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from isal import igzip
 
 from omt_station.files.durable import replacing
 from protocols.errors import InputError
@@ -55,4 +57,18 @@ def write_volume(volume: Volume, path: Path, description: str = "") -> None:
     image.SetMetaData("ITK_FileNotes", description[:79])
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
-        sitk.WriteImage(image, str(scratch))
+        if path.suffix == ".gz":
+            _write_gzipped(image, scratch)
+        else:
+            sitk.WriteImage(image, str(scratch))
+
+
+def _write_gzipped(image: sitk.Image, path: Path) -> None:
+    """ITK's own compression takes ten times as long, which is longer than a CT reconstruction."""
+    plain = path.with_suffix("")
+    try:
+        sitk.WriteImage(image, str(plain))
+        with plain.open("rb") as source, path.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as target:
+            shutil.copyfileobj(source, target, 1 << 20)
+    finally:
+        plain.unlink(missing_ok=True)

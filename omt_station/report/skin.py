@@ -11,6 +11,7 @@ from recon.solvers.problem import Measurement, Problem, Solution
 from recon.surface.depth import NOTHING_MM, depth_image, pixel_indices
 
 MAX_MEASUREMENTS_DRAWN = 4
+SLENDER = 1.8  # the pictures of a body so long for its width all fit in one row
 X, Y, Z = np.eye(3)
 SIDES = {"from −y": (X, Z), "from +x": (Y, Z), "from +y": (-X, Z), "from −x": (-Y, Z)}  # to the right, upwards
 ENDS = {"from above": (X, Y), "from below": (X, -Y)}
@@ -39,7 +40,7 @@ class _Viewpoint:
         shade = self.spread(self.facing * self.area_mm2) / np.maximum(self.spread(self.area_mm2), 1e-12)
         colour = glow(np.sqrt(np.clip(np.nan_to_num(exitance) / peak, 0, 1)))
         rgb = blend(grey((0.25 + 0.35 * shade) * self.body), colour, np.isfinite(exitance))
-        return Panel(png_uri(rgb), *self.body.shape[::-1], f"{caption}, {self.name}")
+        return Panel(png_uri(rgb), *self.body.shape[::-1], f"{caption} {self.name}")
 
 
 def _viewpoint(boundary: Boundary, pixel_mm: float, name: str, right: np.ndarray, up: np.ndarray) -> _Viewpoint:
@@ -80,5 +81,7 @@ def skin_figures(problem: Problem, solution: Solution, unit: str) -> list[Figure
             [view.panel(image, peak, caption) for view, image in zip(viewpoints, row, strict=True)]
             for caption, row in images.items()
         ]
+        if rows[0][0].height > SLENDER * rows[0][0].width:
+            rows = [[panel for pair in zip(*rows, strict=True) for panel in pair]]
         figures.append(Figure(_title(measurement, number), rows, ("0", f"{peak:.2g} {unit}, square-root scale")))
     return figures

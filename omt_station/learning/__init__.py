@@ -1,0 +1,1 @@
+"""Making datasets, and training and scoring networks, with progress shown."""

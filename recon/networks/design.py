@@ -1,0 +1,69 @@
+"""What a network is made of, and the named configurations."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Tensors: TypeAlias = "dict[str, Tensor]"
+
+PHYSICS_CHANNELS = (
+    *("point-scan", "point-misfit", "point-power", "point-residual"),
+    *("shape-scan", "shape-misfit", "shape-slope"),
+    *("pair-scan", "pair-gain", "pair-odds", "pair-power"),
+    *("survey", "early-sparse", "loose-sparse", "loose-demand", "tight-sparse", "smooth-sparse"),
+    *("sparse-residual", "sparse-misfit", "brightness"),
+)
+SURFACE_CHANNELS = ("log-light", "seen", "exact-optics", "placed-organs")
+ANATOMY_CHANNELS = ("fill", "depth", "absorption", "scattering")
+CHANNELS = (*PHYSICS_CHANNELS, *SURFACE_CHANNELS, *ANATOMY_CHANNELS, "x", "y", "z", "light", "label")
+
+
+@dataclass(frozen=True)
+class Design:
+    architecture: str
+    optical: tuple[str, ...]  # input channels, by their names in `channels.py`
+    anatomy: tuple[str, ...] = ()
+    widths: tuple[int, ...] = ()  # by scale or layer; for GCR-Net, the least width of a layer
+    heads: bool = False
+    grid: tuple[int, ...] = ()  # x, y, z of the grid that the body is resized to; empty keeps its own cells
+    nodes: int = 0  # how many cells a graph keeps, the likeliest first; 0 keeps all
+    surface_nodes: int = 0  # the inputs of a fully connected network
+    axial: str = "slice-gru"  # 3DOL's module along the axis: slice-gru, column-gru or mlp
+    across_slices: bool = False  # whether 3DOL's decoder is 3 × 3 × 3
+    body_mask: bool = True
+    unit_density: bool = False  # every source emits 1 per mm³, so that brightness tells size
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.optical + self.anatomy
+
+    @property
+    def needs_physics(self) -> bool:
+        return any(name in PHYSICS_CHANNELS for name in self.channels)
+
+    @property
+    def on_grid(self) -> bool:
+        return self.architecture in ("3dol", "uhr-deepfmt")
+
+
+DESIGNS = {
+    "3dol": Design(
+        "3dol",
+        PHYSICS_CHANNELS + SURFACE_CHANNELS,
+        ANATOMY_CHANNELS,
+        widths=(32, 48, 64),
+        heads=True,
+        axial="column-gru",
+        across_slices=True,
+    ),
+    "gcrnet": Design(
+        "gcrnet", PHYSICS_CHANNELS + SURFACE_CHANNELS, ANATOMY_CHANNELS, widths=(48,), heads=True, nodes=1024
+    ),
+    "3dol-paper": Design("3dol", ("light",), ("label",), widths=(8, 16, 32, 64, 64), grid=(90, 104, 70)),
+    "gcrnet-paper": Design("gcrnet", ("x", "y", "z", "light")),
+    "mfcnn": Design("mfcnn", ("light", "seen"), widths=(1024, 1024, 1024)),
+    "ips": Design("ips", ("light", "seen"), widths=(512, 512, 512, 512)),
+    "uhr-deepfmt": Design("uhr-deepfmt", ("light",), widths=(16, 32, 64), grid=(44, 52, 36)),
+}

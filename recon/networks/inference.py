@@ -1,0 +1,178 @@
+"""Finding the sources of a measurement with trained networks alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recon.accelerator import cuda_available
+from recon.light.diffusion import Diffusion
+from recon.light.grid import CellGrid, lay_cells
+from recon.light.sources import Emitter
+from recon.networks.channels import make_channels
+from recon.networks.decoding import Answer, decode
+from recon.networks.files import Model
+from recon.networks.layouts import back_to_cells, whole_layout
+from recon.networks.scene import Light, Scene, check_size, make_scene, on_cells
+from recon.networks.validity import outside, scene_ranges
+from recon.solvers.problem import Measurement, Problem
+from recon.volume import Volume
+
+MOST_BANDS = 2
+MOST_TRAINED_SOURCES = 3
+ABSENT = {"presence": -30.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    """Brightest source first. With no light at all, there are none."""
+
+    centres_mm: np.ndarray
+    shares: np.ndarray  # of the power
+    radii_mm: np.ndarray  # mostly the training's prior: light outside a body says little of a source's size
+    power: float  # of all sources together, in the measurement's unit
+    density: Volume  # share of the power per mm³, on the labels' grid
+    fluence: Volume | None  # the optical field in the band that was used first, if a network recovers it
+    out_of_range: list[str]  # why the answer is not to be trusted
+
+
+def find_sources(models: Sequence[Model], problem: Problem) -> Detection:
+    """The models vote together, on up to two bands. Those whose cells differ from the first one's are left out."""
+    models = [model for model in models if model.voxel_mm == models[0].voxel_mm]
+    check_size(problem.labels, models[0].voxel_mm)
+    bands = _best_bands(models[0], problem.measurements)
+    if not bands:
+        nothing = problem.labels.with_array(np.zeros(problem.labels.array.shape, np.float32))
+        return Detection(np.zeros((0, 3)), np.zeros(0), np.zeros(0), 0.0, nothing, None, [])
+
+    grid = lay_cells(problem.labels, problem.boundary, models[0].voxel_mm)
+    transports = [
+        Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.from_camera)
+        for band in bands
+    ]
+    answers, reasons = [], []
+    for band, transport in zip(bands, transports, strict=True):
+        band_answers, band_reasons = _ask(models, problem, band, transport)
+        answers += band_answers
+        reasons += band_reasons
+    found = decode(np.argwhere(grid.rows >= 0), answers, models[0].thresholds)
+    if len(found.shares) > MOST_TRAINED_SOURCES:
+        reasons.append(f"{len(found.shares)} sources were found, and the networks know {MOST_TRAINED_SOURCES} at most")
+
+    centres_mm, radii_mm = _inside(grid, grid.fill.to_mm(found.centres[:, ::-1])), found.radii * grid.cell_mm
+    sources = np.zeros(len(grid.active))
+    for centre_mm, share in zip(centres_mm, found.shares, strict=True):
+        sources += share * grid.source_at(centre_mm[None])
+    band, transport = bands[0], transports[0]
+    escaping = transport.exitance(transport.solve(sources))[band.seen].sum() if sources.any() else np.inf
+    band_power = float(max(band.power[band.seen].sum(), 0) / max(escaping, 1e-30))
+    fields = [answer["field"] for answer in answers[: len(models)] if "field" in answer]
+    if "presence" in answers[0]:
+        density = _balls(problem.labels, centres_mm, radii_mm, found.shares)
+    else:
+        density = grid.resample(np.maximum(answers[0]["source"], 0), problem.labels).array
+    return Detection(
+        centres_mm=centres_mm,
+        shares=found.shares,
+        radii_mm=radii_mm,
+        power=band_power / band.emission,
+        density=problem.labels.with_array(density / np.float32(max(density.sum() * problem.labels.voxel_mm3, 1e-30))),
+        fluence=grid.resample(_balanced(transport, fields[0], band_power), problem.labels) if fields else None,
+        out_of_range=list(dict.fromkeys(reasons)),
+    )
+
+
+@torch.inference_mode()
+def answer_cases(models: Sequence[Model], scene: Scene, light: Light) -> list[dict[str, np.ndarray]]:
+    """Each model's outputs as [case, cell], computed on the scene's device."""
+    answers = []
+    inputs: dict[object, tuple[Tensor, Tensor]] = {}
+    for model in models:
+        design = model.design
+        if (key := (design.channels, design.unit_density)) not in inputs:
+            inputs[key] = make_channels(design, scene, light)
+        channels, promise = inputs[key]
+        layout = whole_layout(design, scene, promise)
+        outputs = model.network.to(channels.device)(layout.batch(channels))
+        answers.append(
+            {
+                name: back_to_cells(design, scene, layout, values, ABSENT.get(name, 0.0)).cpu().numpy()
+                for name, values in outputs.items()
+            }
+        )
+    return answers
+
+
+def _best_bands(model: Model, measurements: Sequence[Measurement]) -> list[Measurement]:
+    """Those with the clearest light, and only those in the model's range if there are any."""
+
+    def clarity(band: Measurement) -> float:
+        light = band.power[band.seen].sum()
+        return float(light if band.sigma is None else light / max(np.linalg.norm(band.sigma[band.seen]), 1e-300))
+
+    low_nm, high_nm = model.valid["wavelength_nm"]
+    lit = sorted((band for band in measurements if clarity(band) > 0), key=clarity, reverse=True)
+    known = [band for band in lit if low_nm <= band.wavelength_nm <= high_nm] or lit
+    return [band for band in known[:MOST_BANDS] if clarity(band) > 0.2 * clarity(known[0])]
+
+
+def _ask(
+    models: Sequence[Model], problem: Problem, band: Measurement, transport: Diffusion
+) -> tuple[list[Answer], list[str]]:
+    grid, area_mm2 = transport.grid, problem.boundary.area_mm2
+    scene = make_scene(
+        transport,
+        problem.boundary,
+        band.seen,
+        physics=any(model.design.needs_physics for model in models),
+        exact_optics=problem.exact_optics,
+        placed_organs=problem.organs_from_atlas,
+    )
+    # Only a model of unit density reads the light's unit; for the rest, this keeps any unit within 32 bits.
+    unit = 1.0 if models[0].design.unit_density else band.power[band.seen].sum()
+    sigma = np.zeros(len(band.power)) if band.sigma is None else band.sigma
+    power, variance = (
+        torch.from_numpy(on_cells(grid, v, band.seen))[None] for v in (band.power / unit, (sigma / unit) ** 2)
+    )
+    batches = _on_best_device(models, scene, Light(power, variance, scene.seen_mm2[None] > 0))
+
+    given = scene_ranges(scene, grid.cell_mm, area_mm2[band.seen].sum() / area_mm2.sum())
+    given["wavelength_nm"] = [band.wavelength_nm] * 2
+    reasons = next(filter(None, (outside(model.valid, given, model.name) for model in models)), [])
+    return [{name: values[0] for name, values in batch.items()} for batch in batches], reasons
+
+
+def _on_best_device(models: Sequence[Model], scene: Scene, light: Light) -> list[dict[str, np.ndarray]]:
+    if cuda_available():
+        try:
+            on_gpu = replace(light, **{name: values.cuda() for name, values in vars(light).items()})
+            return answer_cases(models, scene.to(torch.device("cuda")), on_gpu)
+        except torch.OutOfMemoryError:
+            torch.cuda.empty_cache()
+    return answer_cases(models, scene, light)
+
+
+def _inside(grid: CellGrid, points_mm: np.ndarray) -> np.ndarray:
+    """A centre that a network puts in the air moves to the nearest cell of tissue."""
+    for point_mm in points_mm:
+        if grid.fill.values_at(point_mm) == 0:
+            point_mm[:] = grid.centres_mm[np.linalg.norm(grid.centres_mm - point_mm, axis=1).argmin()]
+    return points_mm
+
+
+def _balls(labels: Volume, centres_mm: np.ndarray, radii_mm: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    density = np.zeros(labels.array.shape, np.float32)
+    for centre_mm, radius_mm, share in zip(centres_mm, radii_mm, shares, strict=True):
+        points_mm = Emitter.ball(centre_mm, radius_mm, 32768).points_mm
+        x, y, z = np.rint(labels.to_index(points_mm)).astype(int).clip(0, labels.shape_xyz - 1).T
+        inside = labels.array[z, y, x] > 0
+        np.add.at(density, (z[inside], y[inside], x[inside]), share / max(inside.sum(), 1))
+    return density
+
+
+def _balanced(transport: Diffusion, field: np.ndarray, power: float) -> np.ndarray:
+    """A network's field is relative; this scales it so that what is absorbed and what escapes add up to `power`."""
+    lost = (transport.mua_per_mm * transport.grid.volumes_mm3) @ field + transport.exitance(field).sum()
+    return field * (power / max(lost, 1e-30))

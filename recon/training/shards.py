@@ -1,0 +1,128 @@
+"""One body of a dataset: its scene, and the light of each of its sources alone. Light adds, so cases are sums."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor
+
+from calibration.errors import DataError
+from recon.light.boundary import Boundary, find_boundary
+from recon.light.diffusion import Diffusion
+from recon.light.grid import CellGrid, lay_cells
+from recon.light.monte_carlo import MonteCarlo
+from recon.light.optics import Optics, tissue_optics
+from recon.networks.scene import Scene, make_scene, on_cells
+from recon.networks.storage import write_tensors
+from recon.training import subjects
+from recon.training.dataset import Dataset, DatasetSpec
+from recon.training.mcx import simulate_mcx
+from recon.training.targets import Target, place_targets
+from recon.volume import Volume
+
+# Stored as 16-bit fourth roots, which hold 0.2 % over the sixteen decades that light spans.
+ROOTED = ("response", "exitance", "fluence", "source")
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    scene: Scene
+    exitance: Tensor  # [source, cell], for unit power, through the seen skin
+    fluence: Tensor  # [source, cell]
+    source: Tensor  # [source, cell]: its share on each cell, over the largest share
+    centres: Tensor  # [source, z y x], in cells
+    radii: Tensor  # in cells
+    seen_share: Tensor  # of the skin
+
+
+def read_shard(path: Path, device: torch.device) -> Shard:
+    try:
+        stored = {name: values.to(device) for name, values in load_file(path).items()}
+        stored |= {name: stored[name].float().square().square() for name in ROOTED}
+        scene = Scene(**{field.name: stored.pop(field.name) for field in fields(Scene)})
+        return Shard(scene, **stored)
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise DataError(f"{path}: this shard is damaged; delete it and run `omt dataset` again") from error
+
+
+def make_shard(folder: Path, number: int) -> Path:
+    """A function of the dataset's description and `number` alone. A shard that exists is left as it is."""
+    dataset = Dataset.open(folder)
+    path, spec = dataset.shard_path(number), dataset.spec
+    if path.exists():
+        return path
+    random = np.random.default_rng([spec.seed, number])
+    labels, optics = _subject(dataset, number, random)
+    boundary = find_boundary(labels)
+    targets = place_targets(labels, spec.sources, spec.radius_mm, spec.shapes, spec.tissues, random)
+    smooth_skin = not spec.ideal and random.random() < 0.3
+    lights = _simulate(spec, labels, boundary, optics, targets, smooth_skin, random)
+
+    exact = spec.ideal or random.random() < (0.15 if smooth_skin else 0.55)
+    placed = not exact and random.random() < (0.6 if smooth_skin else 0.15)
+    seen = np.ones(len(boundary), bool) if spec.ideal else subjects.random_view(boundary, random)
+    grid = lay_cells(subjects.misplaced(labels, random) if placed else labels, boundary, spec.voxel_mm)
+    model = Diffusion(grid, boundary, optics if exact else subjects.misjudged(optics, random), smooth_skin=smooth_skin)
+    scene = make_scene(model, boundary, seen, physics=spec.physics, exact_optics=exact, placed_organs=placed)
+
+    shares = np.stack([grid.source_at(target.emitter().points_mm) for target in targets])
+    arrays = {
+        "exitance": np.stack([on_cells(grid, exitance, seen) for exitance, _ in lights]),
+        "fluence": np.stack([_cell_means(grid, labels, fluence) for _, fluence in lights]),
+        "source": shares / shares.max(axis=1, keepdims=True),
+        "centres": grid.fill.to_index([target.centre_mm for target in targets])[:, ::-1],
+        "radii": [target.radius_mm / spec.voxel_mm for target in targets],
+        "seen_share": boundary.area_mm2[seen].sum() / boundary.area_mm2.sum(),
+    }
+    stored = scene.tensors() | {name: torch.from_numpy(np.array(values, np.float32)) for name, values in arrays.items()}
+    write_tensors(path, stored | {name: stored[name].clamp_min(0).sqrt().sqrt().half() for name in ROOTED})
+    return path
+
+
+def _subject(dataset: Dataset, number: int, random: np.random.Generator) -> tuple[Volume, Optics]:
+    spec = dataset.spec
+    wavelength_nm = random.uniform(*spec.wavelength_nm)
+    if not spec.own_bodies:
+        return subjects.random_subject(random, wavelength_nm)
+    labels = dataset.own_body(number % spec.own_bodies)
+    optics = spec.media or tissue_optics(wavelength_nm, np.unique(labels.array))
+    return labels, optics if spec.ideal else subjects.varied(optics, random, 0.15)
+
+
+def _simulate(
+    spec: DatasetSpec,
+    labels: Volume,
+    boundary: Boundary,
+    optics: Optics,
+    targets: list[Target],
+    smooth_skin: bool,
+    random: np.random.Generator,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each source's exitance by boundary voxel, and its fluence on the labels' grid."""
+    emitters = [target.emitter() for target in targets]
+    seed = int(random.integers(2**30))
+    packets = int(spec.packets * (1 if spec.ideal else np.exp(random.uniform(-1, 0.7))))
+    if spec.light == "diffusion":
+        fine = Diffusion(lay_cells(labels, boundary, spec.voxel_mm / 2), boundary, optics, smooth_skin=smooth_skin)
+        solved = [fine.solve(fine.grid.source_at(emitter.points_mm)) for emitter in emitters]
+        return [(fine.exitance(field), fine.grid.resample(field, labels).array) for field in solved]
+    if spec.light == "mcx":
+        runs = [simulate_mcx(labels, boundary, optics, emitter, packets, seed) for emitter in emitters]
+        return [(run.exitance, run.fluence.array) for run in runs]
+    walks = MonteCarlo(labels, boundary, smooth_skin=smooth_skin).run_each(
+        optics, emitters, packets, seed=seed, fluence=True
+    )
+    return [(walk.power, walk.fluence.array) for walk in walks if walk.fluence]
+
+
+def _cell_means(grid: CellGrid, labels: Volume, values: np.ndarray) -> np.ndarray:
+    """From a value for each voxel, zero in air, to its mean over the tissue of each cell."""
+    first, width = labels.to_index(grid.fill.origin_mm), grid.cell_mm / labels.spacing_mm
+    for axis in (2, 1, 0):
+        edges = first[axis] + 0.5 + width[axis] * (np.arange(grid.fill.shape_xyz[axis] + 1) - 0.5)
+        covered = np.diff(np.clip(edges[:, None] - np.arange(labels.shape_xyz[axis]), 0, 1), axis=0) / width[axis]
+        values = np.tensordot(values, covered.astype(np.float32), axes=(0, 1))
+    return values.flat[grid.active] / grid.fill.array.flat[grid.active]

@@ -7,7 +7,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 
 from drivers.errors import Aborted, DeviceTimeout
 
@@ -20,7 +19,6 @@ class Clock(ABC):
     """Seconds since the clock was made, and waits that any thread or signal handler can abort."""
 
     def __init__(self) -> None:
-        self._origin = datetime.now(UTC)
         # A plain attribute: a signal handler that took a lock could deadlock the thread that it interrupted.
         self._interruption: Exception | None = None
         self._thread = threading.local()
@@ -38,14 +36,6 @@ class Clock(ABC):
 
     def sleep(self, duration_s: float) -> None:
         self.sleep_until(self.now_s() + duration_s)
-
-    def utc(self, time_s: float | None = None) -> datetime:
-        """The date of a moment on this clock; by default, of now."""
-        return self._origin + timedelta(seconds=self.now_s() if time_s is None else time_s)
-
-    def not_before(self, date: datetime) -> None:
-        """Move the calendar on to `date`. Simulated time runs ahead of the wall, and a resumed scan must follow it."""
-        self._origin += max(date - self.utc(), timedelta())
 
     def wait_for(
         self, condition: Callable[[], bool], timeout_s: float, *, device: str, goal: str, poll_s: float = 0.05

@@ -63,7 +63,7 @@ class CameraFrame:
     pixels: NDArray[np.uint16]  # [row, column], row 0 at the top, the same way round with either amplifier
     settings: CameraSettings
     cooling: Cooling  # read as the exposure ended
-    started_s: float  # on the rig's clock; `clock.utc(started_s)` is the date
+    started_s: float  # on the rig's clock
 
 
 class Camera(Device, Protocol):

@@ -82,6 +82,7 @@ DEFAULT_FILTERS = (
 class FilterWheelConfig(SerialSection):
     driver: Literal["simulated", "fw102c"] = "simulated"
     slots: Annotated[int, Field(ge=6, le=12, multiple_of=6)] = 12
+    settle_s: Annotated[float, Field(ge=0, le=10)] = 0.2
     filters: Annotated[tuple[Filter, ...], Field(min_length=1)] = DEFAULT_FILTERS
 
     @model_validator(mode="after")
@@ -153,10 +154,11 @@ class PanelConfig(Section):
     binnings: tuple[Annotated[int, Field(ge=1)], ...] = (1, 2, 4)
     min_exposure_s: Positive = 0.037
     max_exposure_s: Positive = 10.0
-    address: str | None = None
+    address: Annotated[str, Field(pattern=r"^[\w.-]+(:[1-5]?\d{1,4}|:6[0-5]\d{3})?$")] | None = None
     prefix: str = "13DEX1:"
     reply_timeout_s: Positive = 2.0
-    start_delay_s: Annotated[float, Field(ge=0)] = 3.0
+    start_delay_s: Annotated[float, Field(ge=0, le=60)] = 2.0
+    rearm_each_frame: bool = False
     flip_rows: bool = False
     flip_columns: bool = False
 
@@ -173,6 +175,8 @@ class DoorConfig(Section):
 
 class ControllerConfig(SerialSection):
     driver: Literal["simulated", "mc600", "sc300"] = "simulated"
+    speed_unit_pulses: Positive = 1.0
+    use_optical_home: bool = True
 
 
 class StageConfig(Section):

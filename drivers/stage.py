@@ -18,10 +18,11 @@ HOMING_SPEED_SHARE = 0.5
 class Motor(Device, Protocol):
     """One channel of a stepper controller. It counts pulses in open loop."""
 
-    def start_move(self, pulses: int) -> None:
-        """Move by this many pulses. Never sent twice, since the first may have arrived."""
+    def start_move(self, start_pulses: int, target_pulses: int) -> None:
+        """Never sent twice, since the first may have arrived."""
 
-    def start_homing(self) -> None: ...
+    def start_homing(self) -> None:
+        """The count is 0 at the home switch."""
 
     def has_finished(self) -> bool: ...
 
@@ -37,7 +38,6 @@ class StepperStage:
         self._config = config
         self._clock = clock
         self._pulses_per_unit = config.pulses_per_unit * (-1 if config.reversed else 1)
-        self._home_pulses = 0
         self._resting_pulses: int | None = None
         self._has_slack = True
 
@@ -57,7 +57,9 @@ class StepperStage:
         with self._moving():
             self._motor.start_homing()
             self._wait(longest_s + GRACE_S, "find its home switch")
-            self._resting_pulses = self._home_pulses = self._motor.pulses()
+            if self._motor.pulses() != 0:
+                raise PositionError(self._axis, "stopped short of its home switch; check for an obstruction")
+        self._resting_pulses = 0
         self._has_slack = True
         return self._config.home_position
 
@@ -97,7 +99,7 @@ class StepperStage:
         self._clock.check()
         travel_s = self._config.travel_time_s(stop - self._position_at(start_pulses))
         due_s = self._clock.now_s() + travel_s
-        self._motor.start_move(target_pulses - start_pulses)
+        self._motor.start_move(start_pulses, target_pulses)
         self._clock.sleep_until(due_s)
         self._wait(travel_s + GRACE_S, f"reach {stop:g}")
         reached = self._motor.pulses()
@@ -129,7 +131,7 @@ class StepperStage:
             raise
 
     def _position_at(self, pulses: int) -> float:
-        return self._config.home_position + (pulses - self._home_pulses) / self._pulses_per_unit
+        return self._config.home_position + pulses / self._pulses_per_unit
 
     def _pulses_at(self, position: float) -> int:
-        return self._home_pulses + round((position - self._config.home_position) * self._pulses_per_unit)
+        return round((position - self._config.home_position) * self._pulses_per_unit)

@@ -88,7 +88,9 @@ class Supervisor:
                 return verdicts
             if not self.config.camera.has_shutter or not self.raw.door.is_closed():
                 return verdicts
-            is_dark = self._probe(is_open=True) - self._probe(is_open=False) < self.config.camera.dark_limit_counts
+            # The dark comes first, which gives a relay time to open and a lamp time to fade.
+            bias_counts = self._probe(is_open=False)
+            is_dark = self._probe(is_open=True) - bias_counts < self.config.camera.dark_limit_counts
         finally:
             self.camera_in_use.release()
         if is_dark:

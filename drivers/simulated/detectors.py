@@ -15,8 +15,6 @@ from drivers.simulated.link import SimulatedDevice
 from drivers.simulated.panel_sensor import PanelExposure
 from drivers.simulated.simulation import Simulation
 
-READOUTS_MHZ = {"em": (30.0, 20.0, 10.0, 1.0), "conventional": (1.0, 0.1)}
-
 
 class SimulatedCamera(SimulatedDevice):
     def __init__(self, simulation: Simulation) -> None:
@@ -35,14 +33,14 @@ class SimulatedCamera(SimulatedDevice):
 
     def expose(self, settings: CameraSettings) -> CameraFrame:
         limits.check_camera(settings, self._config)
-        limits.check_choice("camera", "readout_mhz", settings.readout_mhz, READOUTS_MHZ[settings.amplifier])
+        limits.check_choice("camera", "readout_mhz", settings.readout_mhz, timing.READOUTS_MHZ[settings.amplifier])
         limits.check_choice("camera", "preamp", settings.preamp, (1, 2))
         used = replace(settings, shift_us=min(timing.SHIFTS_US, key=lambda shift: abs(shift - settings.shift_us)))
         self._clock.check()
         started_s = self._clock.now_s()
         self._is_cut_short = False
         with self._command():
-            drawing = self._simulation.start_camera_exposure(self._as_exposure(used))
+            drawing = self._simulation.start_camera_exposure(as_exposure(used, self._simulation))
         try:
             self._clock.sleep_until(started_s + timing.camera_frame_s(used, self._config))
         finally:
@@ -56,18 +54,6 @@ class SimulatedCamera(SimulatedDevice):
         with self._command():
             self._is_cut_short = True
             self._simulation.end_camera_exposure()
-
-    def _as_exposure(self, settings: CameraSettings) -> EmccdExposure:
-        return EmccdExposure(
-            exposure_s=settings.exposure_s,
-            binning=settings.binning,
-            amplifier=settings.amplifier,
-            preamp=settings.preamp,
-            em_gain=settings.em_gain,
-            readout_mhz=settings.readout_mhz,
-            temperature_c=self._simulation.cooler.read().temperature_c,
-            shutter_open=settings.shutter_open,
-        )
 
 
 class SimulatedPanel(SimulatedDevice):
@@ -86,6 +72,19 @@ class SimulatedPanel(SimulatedDevice):
         if self._simulation.faults.strikes(FaultKind.DROPPED_FRAME, "panel"):
             raise BadFrame("panel", "ended its exposure without a frame")
         return PanelFrame(pixels, settings, started_s)
+
+
+def as_exposure(settings: CameraSettings, simulation: Simulation) -> EmccdExposure:
+    return EmccdExposure(
+        exposure_s=settings.exposure_s,
+        binning=settings.binning,
+        amplifier=settings.amplifier,
+        preamp=settings.preamp,
+        em_gain=settings.em_gain,
+        readout_mhz=settings.readout_mhz,
+        temperature_c=simulation.cooler.read().temperature_c,
+        shutter_open=settings.shutter_open,
+    )
 
 
 def _collect(drawing: Future[np.ndarray], clock: Clock) -> np.ndarray:

@@ -12,22 +12,18 @@ class SimulatedMotor(SimulatedDevice):
     def __init__(self, axis: Axis, simulation: Simulation) -> None:
         super().__init__(axis, simulation)
         self._mechanics = simulation.stages[axis]
-        self._is_homing = False
 
-    def start_move(self, pulses: int) -> None:
+    def start_move(self, start_pulses: int, target_pulses: int) -> None:
         with self._command():
-            self._is_homing = False
-            self._mechanics.move_by(pulses)
+            self._mechanics.move_by(target_pulses - start_pulses)
 
     def start_homing(self) -> None:
         with self._command():
-            self._is_homing = True
             self._mechanics.home()
 
     def has_finished(self) -> bool:
         with self._command():
-            is_short_of_home = self._is_homing and self._mechanics.counter != 0
-            return not self._mechanics.is_moving and not is_short_of_home
+            return not self._mechanics.is_moving
 
     def pulses(self) -> int:
         with self._command():

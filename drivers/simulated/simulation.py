@@ -41,6 +41,8 @@ class Simulation:
         self.stages = {axis: StageMechanics(axis, stage, clock, self.faults) for axis, stage in config.stages.items()}
         self.exposures: deque[TrueExposure] = deque(maxlen=KEPT_EXPOSURES)
         self.sensor_harm: list[str] = []
+        # Each emulator's way to carry out what it has been sent, before anyone looks at the rig.
+        self.pending_commands: list[Callable[[], None]] = []
         self._mounted_s = 0.0
         self._door_opened_s: float | None = None
         self._is_lamp_on = False
@@ -76,6 +78,7 @@ class Simulation:
         self._check_sensor()
 
     def true_state(self) -> RigState:
+        self._catch_up()
         positions = {axis: stage.true_position for axis, stage in self.stages.items()}
         tube = self.tube.status()
         return RigState(
@@ -92,15 +95,15 @@ class Simulation:
         )
 
     def sources_on(self) -> set[str]:
+        self._catch_up()
         states = {"tube": self.tube.status().is_emitting, "laser": self._laser_mw > 0, "white_light": self._is_lamp_on}
         return {source for source, is_on in states.items() if is_on}
 
     def start_camera_exposure(self, exposure: EmccdExposure) -> Future[np.ndarray]:
-        now_s = self.clock.now_s()
+        world, now_s = self._snapshot("camera"), self.clock.now_s()
         is_exposed = exposure.shutter_open and exposure.amplifier == "em" and exposure.em_gain > 1
         self._multiplying = (now_s, now_s + exposure.exposure_s) if is_exposed else None
         self._check_sensor()
-        world = self._snapshot("camera")
         world.state.white_light |= self.is_door_open
         return self._render("camera", lambda: world.camera_frame(exposure, now_s - self._mounted_s))
 
@@ -114,6 +117,10 @@ class Simulation:
     def start_panel_exposure(self, exposure: PanelExposure) -> Future[np.ndarray]:
         world, start_s = self._snapshot("panel"), self.clock.now_s() - self._mounted_s
         return self._render("panel", lambda: world.panel_frame(exposure, start_s))
+
+    def _catch_up(self) -> None:
+        for carry_out in self.pending_commands:
+            carry_out()
 
     def _band(self) -> Band | None:
         fitted = self.config.filter_wheel.in_slot(self.wheel.true_slot)

@@ -17,7 +17,7 @@ from drivers.settings import DevicesConfig
 from drivers.simulated.faults import Fault
 from drivers.simulated.scene import World
 from drivers.simulated.simulation import Simulation
-from omt_station.rig.factory import DeviceFactory
+from omt_station.rig.factory import DeviceFactory, device_factory
 from omt_station.rig.ownership import Ownership
 from protocols.errors import InputError
 
@@ -39,6 +39,7 @@ class StopWatcher:
     def __init__(self, ownership: Ownership, clock: Clock) -> None:
         self._ownership = ownership
         self._clock = clock
+        self.devices: Devices | None = None  # None while the rig opens or closes, when nothing is switched on
         self.forget()
 
     def forget(self) -> None:
@@ -48,12 +49,12 @@ class StopWatcher:
         if self._ownership.stop_requests() != self._known:
             self._clock.abort("stopped by `omt safe-off`")
 
-    def obey(self, devices: Devices) -> None:
+    def obey(self) -> None:
         requests = self._ownership.stop_requests()
         if requests != self._answered:
             self._answered = requests
             self._clock.abort("stopped by `omt safe-off`")
-            report = switch_off(devices)
+            report = switch_off(devices) if (devices := self.devices) else OffReport(())
             with suppress(OSError):
                 self._ownership.answer_stop(requests, report)
 
@@ -63,6 +64,7 @@ class Rig:
     devices: Devices
     identities: dict[str, str]
     simulation: Simulation  # what the simulated devices and the emulators really did
+    emulators: dict[str, Any]
     start_up: OffReport
     _stop_watcher: StopWatcher
 
@@ -91,16 +93,18 @@ def open_rig(
     with ExitStack() as stack:
         stack.enter_context(ownership.held())
         stop_watcher = StopWatcher(ownership, clock)
+        stack.callback(repeat_in_thread(STOP_POLL_S, stop_watcher.obey))
         simulation = Simulation(config, clock, world or World(), faults)
-        opened, identities = _open_all(DeviceFactory(config, clock, simulation), stack)
+        factory = stack.enter_context(device_factory(simulation))
+        opened, identities = _open_all(factory, stack)
         stages = {axis: opened.pop(axis) for axis in config.stages}
         devices = stack.enter_context(guarded(Devices(clock, stages=stages, **opened), config, stop_watcher.check))
         start_up = all_off(devices)
         if not start_up.is_safe:
             raise RigError(start_up.faults)
-        stack.callback(_leave_safe, devices)
-        stack.callback(repeat_in_thread(STOP_POLL_S, lambda: stop_watcher.obey(devices)))
-        yield Rig(devices, identities, simulation, start_up, stop_watcher)
+        stop_watcher.devices = devices
+        stack.callback(_leave_safe, devices, stop_watcher)
+        yield Rig(devices, identities, simulation, factory.emulators, start_up, stop_watcher)
 
 
 def choose_clock(config: DevicesConfig, speed: float | None) -> Clock:
@@ -120,11 +124,12 @@ def _open_all(factory: DeviceFactory, stack: ExitStack) -> tuple[dict[str, Any],
     for name in factory.names:
         try:
             opened[name] = device = factory.open(name)
-            stack.callback(_close, device)
-            if name in SOURCES:
-                # Not left until all is open: the camera alone takes seconds, and another device may fail.
-                problems += try_all({name: device.off}).faults
-            identities[name] = device.identify()
+            stack.callback(close_device, device)
+            # Not left until all is open: the camera alone takes seconds, and another device may fail.
+            if name in SOURCES and (faults := try_all({name: device.off}).faults):
+                problems += faults
+            else:
+                identities[name] = device.identify()
         except DeviceError as error:
             problems.append(str(error))
     if problems:
@@ -132,12 +137,13 @@ def _open_all(factory: DeviceFactory, stack: ExitStack) -> tuple[dict[str, Any],
     return opened, identities
 
 
-def _leave_safe(devices: Devices) -> None:
+def _leave_safe(devices: Devices, stop_watcher: StopWatcher) -> None:
     for fault in switch_off(devices).faults:
         log.error("FAULT: %s", fault)
+    stop_watcher.devices = None
 
 
-def _close(device: Device) -> None:
+def close_device(device: Device) -> None:
     try:
         device.close()
     except DeviceError as error:

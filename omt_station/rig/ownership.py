@@ -29,19 +29,28 @@ class Ownership:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """The kernel releases the locks when the process ends, however it ends. A simulated rig needs none."""
+        """The kernel releases the locks when the process ends, however it ends."""
         with ExitStack() as locks:
-            for stem in self._stems if self._is_exclusive else ():
-                descriptor = self._open(stem.with_suffix(".lock"))
-                locks.callback(os.close, descriptor)
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    holder = _read(stem.with_suffix(".lock"))
-                    raise InputError(f"the rig is in use by {holder}; wait, or stop it with `omt safe-off`") from None
-                os.ftruncate(descriptor, 0)
-                os.write(descriptor, f"process {os.getpid()} (omt {shlex.join(sys.argv[1:2])})".encode())
+            for stem in self._stems:
+                if self._is_exclusive:
+                    self._lock_alone(stem.with_suffix(".lock"), locks)
+                else:
+                    # Any number may use a simulated rig. Its lock only tells `omt safe-off` that someone does.
+                    with suppress(OSError):
+                        self._lock(stem.with_suffix(".lock"), fcntl.LOCK_SH, locks)
             yield
+
+    def is_held(self) -> bool:
+        with ExitStack() as locks:
+            try:
+                for stem in self._stems:
+                    self._lock(stem.with_suffix(".lock"), fcntl.LOCK_EX | fcntl.LOCK_NB, locks)
+            except BlockingIOError:
+                return True
+        return False
+
+    def holder(self) -> str:
+        return _read(self._stems[0].with_suffix(".lock")) or "a process"
 
     def request_stop(self) -> None:
         request = secrets.token_hex(8)
@@ -65,6 +74,18 @@ class Ownership:
                     rows = answer["devices"]
                     return OffReport(tuple(OffResult(r["device"], Outcome(r["outcome"]), r["problem"]) for r in rows))
         return None
+
+    def _lock(self, path: Path, operation: int, locks: ExitStack) -> None:
+        descriptor = self._open(path)
+        locks.callback(os.close, descriptor)
+        fcntl.flock(descriptor, operation)
+
+    def _lock_alone(self, path: Path, locks: ExitStack) -> None:
+        try:
+            self._lock(path, fcntl.LOCK_EX | fcntl.LOCK_NB, locks)
+        except BlockingIOError:
+            raise InputError(f"the rig is in use by {_read(path)}; wait for it to finish, or stop it") from None
+        self._write(path, f"process {os.getpid()} ({shlex.join([Path(sys.argv[0]).name, *sys.argv[1:2]])})")
 
     def _open(self, path: Path) -> int:
         """The service and the operators are different users, and each must be able to stop the other."""
@@ -96,5 +117,5 @@ def _hardware_names(config: DevicesConfig) -> list[str]:
 def _read(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8")
-    except FileNotFoundError:
+    except OSError:
         return ""

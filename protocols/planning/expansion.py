@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from drivers.interfaces import CameraSettings, PanelSettings
 from drivers.settings import DevicesConfig
-from drivers.simulated.detectors import READOUTS_MHZ
+from drivers.timing import READOUTS_MHZ
 from protocols.errors import BeyondStation
 from protocols.frames import FrameKind
 from protocols.planning.durations import timed

@@ -17,7 +17,6 @@ class StageMechanics:
         self._clock = clock
         self._faults = faults
         self._pulses_per_unit = config.pulses_per_unit * (-1 if config.reversed else 1)
-        self.is_stalled = False
         self.power_up_at(config.home_position)
 
     def power_up_at(self, position: float) -> None:
@@ -42,8 +41,8 @@ class StageMechanics:
 
     def move_by(self, pulses: int) -> None:
         self.stop()
-        self.is_stalled = pulses != 0 and self._faults.strikes(FaultKind.STALL, self._axis)
-        travelled = int(pulses * STALL_SHARE) if self.is_stalled else pulses
+        is_stalled = pulses != 0 and self._faults.strikes(FaultKind.STALL, self._axis)
+        travelled = int(pulses * STALL_SHARE) if is_stalled else pulses
         self._end = self._start + travelled
         self._end_s = self._start_s + self._config.travel_time_s(travelled / self._pulses_per_unit)
 

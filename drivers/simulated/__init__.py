@@ -1,0 +1,1 @@
+"""Simulated devices, which share one world and one clock."""

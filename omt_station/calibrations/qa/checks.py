@@ -114,4 +114,4 @@ def _shadow_miss_px(view: np.ndarray, geometry: ConeBeamGeometry, expected_px: n
     window = view[row - reach : row + reach + 1, column - reach : column + reach + 1]
     weights = np.maximum(window - window.max() / 3, 1e-9)
     centroid = np.tensordot(np.indices(window.shape), weights) / weights.sum()
-    return float(np.linalg.norm(centroid[::-1] + (column - reach, row - reach) - expected_px))
+    return float(np.linalg.norm(centroid[::-1] - reach + np.array([column, row]) - expected_px))

@@ -15,7 +15,7 @@ SENSITIVE_RANGE_NM = (400.0, 900.0)
 
 
 def radiance_through(fitted: Filter, standard: Standard) -> float:
-    """Within the filter's band; zero if the certificate does not say, as it does not for an open slot with no spectrum."""
+    """Within the filter's band. Zero where the certificate does not say: an open slot needs a spectrum."""
     if standard.spectrum is None:
         return standard.radiance_per_nm * fitted.width_nm if fitted.centre_nm else 0.0
     known_nm, relative = np.transpose(standard.spectrum)

@@ -53,7 +53,7 @@ def fit_panel(evidence: Evidence) -> Fitted:
     profiles = {"uncorrected": (before.radius_mm, before.profile_hu), "corrected": (after.radius_mm, after.profile_hu)}
     plots = (
         Picture("Flood about the beam's profile (%)", 100 * panel.gain_residual),
-        Points("Defects", "column", "row", {"": np.nonzero(panel.correction.defects)[::-1]}),
+        Points("Defects", "column", "row", {"": tuple(np.argwhere(panel.correction.defects).T[::-1])}),
         Points("Water", "mm from the bottle's middle", "HU", profiles, limits=(-20, 20), joined=True),
     )
     return Fitted(PanelCalibration(found.correction, dose_uas(water.frames(FrameKind.PROJECTION)[0])), figures, plots)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from omt_station.pipeline.options import Progress, ReconstructionError, silent
+from omt_station.pipeline.options import Progress, ReconstructionError, WorkerDied, silent
 from omt_station.pipeline.result import Result, read_result
 
 
@@ -34,12 +34,17 @@ class BackgroundReconstruction:
     def __exit__(self, *_: object) -> None:
         if self._worker:
             with self._worker:
-                self._worker.kill()
+                self.cancel()
+
+    def cancel(self) -> None:
+        """From any thread. A `finish` that is waiting raises WorkerDied."""
+        if self._worker:
+            self._worker.kill()
 
     def finish(self, progress: Progress = silent) -> Result:
         """Call once the scan has ended. Raises ReconstructionError."""
         if not (self._worker and self._worker.stdin and self._worker.stdout):
-            raise ReconstructionError(self._scan, self._failure)
+            raise WorkerDied(self._scan, self._failure)
         with suppress(BrokenPipeError):
             self._worker.stdin.write(b"finish\n")
         for line in self._worker.stdout:
@@ -50,4 +55,4 @@ class BackgroundReconstruction:
                     return read_result(Path(folder))
                 case {"failure": cause}:
                     raise ReconstructionError(self._scan, cause)
-        raise ReconstructionError(self._scan, f"the worker ended with status {self._worker.wait()}")
+        raise WorkerDied(self._scan, f"the worker ended with status {self._worker.wait()}")

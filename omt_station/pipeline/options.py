@@ -35,5 +35,9 @@ class ReconstructionError(RuntimeError):
         )
 
 
+class WorkerDied(ReconstructionError):
+    """The worker process gave no answer, as when memory ran out, so another try may succeed."""
+
+
 def silent(stage: str) -> None:
     """Progress that nobody is watching."""

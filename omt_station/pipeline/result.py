@@ -13,6 +13,7 @@ from protocols.errors import InputError
 FORMAT_VERSION = 1
 RESULT_NAME = "result.json"
 REPORT_NAME = "report.html"
+FIGURES_NAME = "figures.json"  # the report's pictures, for the console
 RECONSTRUCTIONS_FOLDER = "reconstructions"
 
 Modality = Literal["exitance", "blt", "fmt", "clt", "ct", "planar", "kinetic"]

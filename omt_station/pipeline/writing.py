@@ -1,6 +1,7 @@
 """Writes a result's folder: the volumes, the report and, last of all, `result.json`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 
 from omt_station.files.durable import replacing, write_json
 from omt_station.files.volumes import write_volume
-from omt_station.pipeline.result import REPORT_NAME, RESULT_NAME, FoundSource, Result
+from omt_station.pipeline.result import FIGURES_NAME, REPORT_NAME, RESULT_NAME, FoundSource, Result
 from omt_station.report.evidence import Evidence
-from omt_station.report.page import render_report
+from omt_station.report.page import draw_figures, render_report
 from recon.solvers.problem import Problem, Solution
 from recon.volume import Volume
 
@@ -43,7 +44,8 @@ def write_contents(folder: Path, result: Result, evidence: Evidence) -> Result:
     """Everything but `result.json`, whose presence means that the folder is finished."""
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    page = render_report(result, evidence)
+    figures = draw_figures(result, evidence)
+    page = render_report(result, evidence, figures)
     (folder / RESULT_NAME).unlink(missing_ok=True)
     files = dict(result.files)
     for role, volume, description in _volumes(evidence):
@@ -51,6 +53,8 @@ def write_contents(folder: Path, result: Result, evidence: Evidence) -> Result:
         write_volume(volume, files[role], "SIMULATED " * result.simulated + description)
     with replacing(folder / REPORT_NAME) as scratch:
         scratch.write_text(page, encoding="utf-8")
+    if result.scan:
+        write_json(folder / FIGURES_NAME, {part: [asdict(figure) for figure in figures[part]] for part in figures})
     volume_path = files.pop("source", files.get("ct"))
     return result.model_copy(update={"files": files, "volume": volume_path}).moved_to(folder)
 

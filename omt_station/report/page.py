@@ -1,5 +1,7 @@
 """Puts the result and its pictures into the template."""
 
+from collections.abc import Mapping, Sequence
+
 import jinja2
 import numpy as np
 
@@ -7,7 +9,7 @@ from omt_station.pipeline import summary
 from omt_station.pipeline.result import Result
 from omt_station.report.camera import camera_figure
 from omt_station.report.curve import kinetic_curve
-from omt_station.report.drawing import GLOW_CSS
+from omt_station.report.drawing import GLOW_CSS, Figure
 from omt_station.report.evidence import Evidence
 from omt_station.report.planes import anatomy_figures, source_figures, tissue_legend
 from omt_station.report.skin import skin_figures
@@ -31,22 +33,28 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def render_report(result: Result, evidence: Evidence) -> str:
-    sources, skin = [], []
+def draw_figures(result: Result, evidence: Evidence) -> dict[str, list[Figure]]:
+    radiance_unit = result.radiance_unit or ""
+    figures = {
+        "sources": [],
+        "camera": [camera_figure(title, views, radiance_unit) for title, views in evidence.pictures.items()],
+        "skin": [],
+        "anatomy": anatomy_figures(evidence.ct, evidence.labels, result.sources),
+    }
     if evidence.fit:
         problem, solution = evidence.fit
-        sources = source_figures(evidence.ct, problem.labels, solution.density, result.sources)
-        skin = skin_figures(problem, solution, _exitance_unit(result))
-    radiance_unit = result.radiance_unit or ""
+        figures["sources"] = source_figures(evidence.ct, problem.labels, solution.density, result.sources)
+        figures["skin"] = skin_figures(problem, solution, _exitance_unit(result))
+    return figures
+
+
+def render_report(result: Result, evidence: Evidence, figures: Mapping[str, Sequence[Figure]]) -> str:
     return _TEMPLATES.get_template("report.html").render(
         result=result,
         summary=summary,
         title=TITLES[result.modality],
         glow_css=GLOW_CSS,
-        source_figures=sources,
-        skin_figures=skin,
-        camera_figures=[camera_figure(title, views, radiance_unit) for title, views in evidence.pictures.items()],
-        anatomy_figures=anatomy_figures(evidence.ct, evidence.labels, result.sources),
+        figures=figures,
         legend=tissue_legend(evidence.labels) if evidence.labels else {},
         curve=kinetic_curve(result.readings, result.peak_time_s) if result.modality == "kinetic" else None,
         settings={**evidence.settings, **_flattened(result.inputs)},

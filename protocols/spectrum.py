@@ -13,15 +13,17 @@ LOWEST_NM, HIGHEST_NM = 150.0, 2500.0
 # A spectrometer's baseline wanders below zero by this share of the peak.
 BASELINE_NOISE = 0.05
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 WAVELENGTH_HEADING = re.compile(r"wave|lambda|λ|\bnm\b|_nm\b", re.IGNORECASE)
 
 
 def read_spectrum(path: Path) -> Spectrum:
     """(nm, emission relative to the peak) by rising wavelength, from two columns under any title and header."""
     rows = _rows(path)
-    first = next((place for place, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
+    first = next((place for place, (_, cells) in enumerate(rows) if NUMBER.fullmatch(cells[0])), len(rows))
     heading = rows[first - 1][1] if first else []
     swapped = len(heading) == 2 and WAVELENGTH_HEADING.search(heading[1]) and not WAVELENGTH_HEADING.search(heading[0])
+    _check_decimal_marks([cells[0 if swapped else -1] for _, cells in rows[first:] if _is_data(cells)], path)
     points: dict[float, float] = {}
     for line, cells in rows[first:]:
         if cells == heading:
@@ -60,6 +62,15 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
 
 def _is_data(cells: list[str]) -> bool:
     return sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= 2 and bool(NUMBER.fullmatch(cells[0]))
+
+
+def _check_decimal_marks(emissions: list[str], path: Path) -> None:
+    """Beside 900, does 1,200 hold a decimal mark or a thousands separator? A wrong guess would pass unnoticed."""
+    marked = [cell for cell in emissions if set(cell) & set(".,")]
+    has_hundreds = any(cell.isdigit() and len(cell) == 3 for cell in emissions)
+    is_mixed = {".", ","} <= set("".join(marked))
+    if is_mixed or (marked and has_hundreds and all(THOUSANDS.fullmatch(cell) for cell in marked)):
+        raise InputError(f"{path}: numbers such as `{marked[0][:20]}` read two ways. Remove the thousands separators.")
 
 
 def _normalised(points: dict[float, float], path: Path) -> Spectrum:

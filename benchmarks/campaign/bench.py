@@ -19,7 +19,11 @@ LIFT_TOLERANCE_MM = 0.02
 STATION = Station.model_validate(
     {
         "name": "campaign",
-        "devices": {"camera": {"rows": PIXELS, "columns": PIXELS}, "panel": {"rows": PIXELS, "columns": PIXELS}},
+        "devices": {
+            "camera": {"rows": PIXELS, "columns": PIXELS},
+            "panel": {"rows": PIXELS, "columns": PIXELS},
+            "laser": {"knob_power_mw": 20},  # behind a relay, which cannot be read back
+        },
         "acquisition": {"cooling_timeout_s": 300, "spare_disk_mb": 0},
         "simulation": {"calibrated": False},
     }
@@ -58,7 +62,7 @@ class LitChamber(EmptyChamber):
 
     def light(self, state: RigState, binning: int) -> float:
         passes_laser = state.band is None or abs(state.band.centre_nm - 671) < state.band.width_nm
-        return super().light(state, binning) + 1e4 * state.laser_mw * passes_laser
+        return 2e4 * binning**2 * (state.white_light + passes_laser * (state.laser_mw > 0))
 
 
 @dataclass

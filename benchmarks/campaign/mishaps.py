@@ -22,7 +22,7 @@ def disk_of(capacity_bytes: int, folder: Path) -> Iterator[None]:
         status = os.fstat(descriptor)
         excess = bytes_in(folder) - capacity_bytes
         if excess > 0 and stat.S_ISREG(status.st_mode):
-            os.truncate(os.readlink(f"/proc/self/fd/{descriptor}"), max(status.st_size - excess, 0))
+            os.truncate(f"/proc/self/fd/{descriptor}", max(status.st_size - excess, 0))
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         real_fsync(descriptor)
 

@@ -17,7 +17,7 @@ EDGE_SHARE = 0.05
 # Enough of the outline to catch a turned head, and not so little that noise or breathing decides.
 MOVED_PERCENTILE = 85
 LEAST_LIKENESS = 0.9
-LEAST_ANGLE_APART_DEG = 40.0
+LEAST_ANGLE_APART_DEG = 60.0
 # Below this many times its noise, a frame shows nothing to compare.
 LEAST_CONTRAST = 10.0
 

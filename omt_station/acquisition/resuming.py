@@ -85,7 +85,7 @@ def resume_scan(
     if (question := confirmation(description.protocol)) and not request.chamber_confirmed:
         raise InputError(f"this scan goes on only once this is confirmed: {question}")
     world = (request.world or _world_again(station, scan)) if station.is_simulated else None
-    check_rig_is_ready(rig.devices, remainder.steps)
+    check_rig_is_ready(rig.devices, remainder.plan, remainder.steps)
     exposures = Exposures()
     for frame in remainder.intact.values():
         if frame.kind == FrameKind.TEST:

@@ -46,7 +46,7 @@ def run_scan(rig: Rig, station: Station, request: ScanRequest, listener: ScanLis
     subject = checked_subject(request.subject)
     calibrations = in_force(station, request.protocol)
     world = world_for(station, request) if station.is_simulated else None
-    check_rig_is_ready(rig.devices, plan.steps)
+    check_rig_is_ready(rig.devices, plan, plan.steps)
     epoch_s = time.time() - rig.clock.now_s()
     description = ScanDescription(
         subject=subject,

@@ -1,11 +1,15 @@
 """Checks every frame of a scan against its checksum."""
 
+import io
 from dataclasses import dataclass
+
+import tifffile
 
 from omt_station.scans.journal import Frame
 from omt_station.scans.reader import DamagedFrame, Scan
+from omt_station.scans.writer import SIMULATED_PREFIX
 from protocols.events import Emission
-from protocols.frames import Status
+from protocols.frames import FrameRecord, Status
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ def verify_scan(scan: Scan) -> Verification:
     intact, problems = {}, []
     for frame in scan.frames():
         try:
-            scan.checked_bytes(frame)
+            _check_record(scan, frame)
             intact[frame.index] = frame
         except DamagedFrame as damage:
             problems.append(str(damage))
@@ -41,3 +45,11 @@ def verify_scan(scan: Scan) -> Verification:
     if scan.status != Status.COMPLETED or is_whole:
         return Verification(scan.status, intact, problems)
     return Verification(Status.FAILED, intact, problems or [f"{scan.journal.path}: frames are missing from it"])
+
+
+def _check_record(scan: Scan, frame: Frame) -> None:
+    """Each file holds a copy of its record under its checksum, so a changed angle in the journal shows too."""
+    with tifffile.TiffFile(io.BytesIO(scan.checked_bytes(frame))) as tiff:
+        own = FrameRecord.model_validate_json(tiff.pages.first.description.removeprefix(SIMULATED_PREFIX))
+    if different := [name for name, value in own if getattr(frame, name) != value]:
+        raise DamagedFrame(f"{scan.folder / frame.file}: its {different[0]} differs from that in the journal")

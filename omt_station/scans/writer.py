@@ -21,6 +21,7 @@ from protocols.frames import FrameRecord
 # Held while a scan runs and freed at its end, so that a full disk still has room to record why the scan stopped.
 RESERVE_FILE = ".reserve"
 RESERVE_BYTES = 65_536
+SIMULATED_PREFIX = "SIMULATED "
 
 
 class ScanWriter:
@@ -57,7 +58,7 @@ class ScanWriter:
 
     def add_frame(self, record: FrameRecord, pixels: np.ndarray) -> Frame:
         buffer = io.BytesIO()
-        note = ("SIMULATED " if self._simulated else "") + record.model_dump_json(exclude_none=True)
+        note = (SIMULATED_PREFIX if self._simulated else "") + record.model_dump_json(exclude_none=True)
         tifffile.imwrite(buffer, pixels, description=note.encode(), metadata=None, photometric="minisblack")
         file = self._unused_name(record)
         with replacing(self.folder / file) as scratch:

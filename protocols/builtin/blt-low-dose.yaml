@@ -14,10 +14,10 @@ sequence:
     count: 3
   - take: ct
     views: 90
-    exposure_s: 0.1
+    exposure_s: 0.2          # at half the current: the same signal, and less dose while the stage turns
     binning: 4
     voltage_kv: 40
-    current_ua: 300
+    current_ua: 150
     darks: 16
   - take: luminescence
     views: 8

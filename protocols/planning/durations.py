@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from drivers import timing
+from drivers.guards.supervisor import PROBE_EXPOSURE_S
 from drivers.interfaces import CameraSettings
 from drivers.settings import DevicesConfig
 from protocols.frames import FrameKind
@@ -35,7 +36,9 @@ def _switching_s(step: Step, keeps_beam: bool, devices: DevicesConfig) -> float:
         return 0.0 if keeps_beam else timing.TUBE_RAMP_S
     if step.laser_mw:
         return devices.laser.settle_s
-    return devices.white_light.settle_s if step.kind == FrameKind.PHOTO else 0.0
+    if step.kind != FrameKind.PHOTO:
+        return 0.0
+    return devices.white_light.settle_s + 2 * timing.camera_frame_s(CameraSettings(PROBE_EXPOSURE_S), devices.camera)
 
 
 def _frame_s(step: Step, devices: DevicesConfig) -> float:

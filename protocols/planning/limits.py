@@ -61,8 +61,7 @@ class Limits:
     def laser(self, power_mw: float) -> None:
         self.require(self._devices.laser.driver != "none", "take", "this station has no laser.")
         self.at_most("laser_mw", power_mw, "laser", "max_power_mw")
-        knob_mw = self._devices.laser.knob_power_mw
-        if self._devices.laser.driver == "relay" and knob_mw:
+        if knob_mw := self._devices.laser.knob_power_mw:
             problem = f"this station's laser is set by hand to {knob_mw:g} mW (laser.knob_power_mw), not {power_mw:g}."
             self.require(power_mw == knob_mw, "laser_mw", problem)
 

@@ -46,7 +46,7 @@ class Series:
 
     def _fluorescence_pair(self, block: Fluorescence) -> list[Step]:
         laser, site = self._devices.laser, self._site.fluorescence
-        laser_mw = block.laser_mw or (laser.knob_power_mw if laser.driver == "relay" else None) or site.laser_mw
+        laser_mw = block.laser_mw or laser.knob_power_mw or site.laser_mw
         self.limits.laser(laser_mw)
         emitted = self.limits.filter("emission_nm", block.emission_nm or site.emission_nm)
         problem = f"the {emitted.name} filter does not block the laser's {laser.wavelength_nm:g} nm."

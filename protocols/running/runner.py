@@ -38,13 +38,21 @@ class Resumption:
     exposures: Exposures
 
 
-def check_rig_is_ready(devices: Devices, steps: Collection[Step]) -> None:
+def check_rig_is_ready(devices: Devices, plan: Plan, steps: Collection[Step]) -> None:
     """What would stop the scan later is found before the animal has had any anaesthesia or dose for nothing."""
     devices.clock.check()
     if any(step.beam or step.filter for step in steps) and not devices.door.is_closed():
         raise DoorOpen
-    if any(step.beam for step in steps) and not (tube := devices.tube.status()).is_preheating:
-        check_tube_can_emit(tube)
+    if any(step.beam for step in steps):
+        # Until it has preheated, a tube does not say whether it needs warming up.
+        devices.clock.wait_for(
+            lambda: not devices.tube.status().is_preheating,
+            plan.devices.tube.preheat_timeout_s,
+            device="tube",
+            goal="finish preheating",
+            poll_s=1,
+        )
+        check_tube_can_emit(devices.tube.status())
 
 
 def run_plan(
@@ -89,10 +97,9 @@ class _Run:
                 self._exposures.observe(step, pixels)
             self._frames_done += 1
             self._left_s -= step.duration_s
-        if any(step.laser_mw for step in self._steps):
-            self._taker.beam_off()
+        if self._steps:
             with suppress(Aborted):
-                self._taker.show_laser_to_camera()
+                self._taker.park()
 
     def end(self, report: OffReport, cause: BaseException | None) -> Ended:
         unconfirmed = {result.device for result in report.results if result.outcome == Outcome.FAILED}

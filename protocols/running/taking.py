@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from drivers.errors import BadFrame
+from drivers.errors import BadFrame, SourceFault
 from drivers.interfaces import Axis, CameraSettings, Devices, PanelSettings
 from protocols.events import Emission, Note
 from protocols.frames import FrameKind, FrameRecord
@@ -60,11 +60,16 @@ class FrameTaker:
         self._last_index = step.index
         return self._record(step, reported), pixels
 
-    def show_laser_to_camera(self) -> None:
-        """An emission filter would hide a stuck laser relay from the check that ends every run."""
-        fitted = self._plan.devices.filter_wheel.filters
-        passing = [each for each in fitted if not each.blocks(self._plan.devices.laser.wavelength_nm)]
-        self._turn_wheel(max(passing, key=lambda each: each.transmission).slot)
+    def park(self) -> None:
+        """After the last frame, and never after an abort. The next scan starts from the height that this one did."""
+        self.beam_off()
+        if self._plan.moves_stages:
+            self._move("lift", self._plan.start.lift_mm)
+        # An emission filter would hide a stuck laser relay from the check that ends every run.
+        if any(step.laser_mw for step in self._plan.steps):
+            fitted, laser_nm = self._plan.devices.filter_wheel.filters, self._plan.devices.laser.wavelength_nm
+            passing = [each for each in fitted if not each.blocks(laser_nm)]
+            self._turn_wheel(max(passing, key=lambda each: each.transmission).slot)
 
     def beam_off(self) -> None:
         if "xray" in self.emitting:
@@ -131,15 +136,23 @@ class FrameTaker:
         except BadFrame as error:
             lost = error
         # Any other error leaves the light to the ending, which switches everything off at once.
-        if step.laser_mw or step.kind == FrameKind.PHOTO:
-            light.off()
+        if (step.laser_mw or step.kind == FrameKind.PHOTO) and light.off().is_on:
+            raise SourceFault("laser" if step.laser_mw else "white_light", "reports that it is still on")
         if step.laser_mw:
             self.note_off("laser")
+        if step.kind == FrameKind.PHOTO:
+            self._check_lamp_went_out()
         if lost:
             raise lost
         self._last_start_s = frame.started_s
         reported |= detector_fields(frame.settings) | {"temperature_c": frame.cooling.temperature_c}
         return reported, frame.pixels, self._thermostat.holds(frame.cooling)
+
+    def _check_lamp_went_out(self) -> None:
+        """Now, while the photograph's filter would still show it, and before the gain rises."""
+        for source, is_dark in self._devices.seen_dark().items():
+            if not is_dark:
+                raise SourceFault(source, "was commanded off, but the camera still sees light; its relay may be stuck")
 
     def _announce(self, source: Source, **levels: Any) -> None:
         """Nothing emits until the record of it is durable."""

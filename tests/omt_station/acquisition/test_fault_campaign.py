@@ -1,0 +1,36 @@
+import pytest
+
+from benchmarks.campaign.bench import STATION
+from benchmarks.campaign.trials import KINDS, clean_run, run_trial
+from drivers.safety import OffReport
+from protocols.running import runner
+from protocols.running.taking import FrameTaker
+
+ROUNDS = 3
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return clean_run(STATION)
+
+
+def trials_of(kind, clean, rounds=ROUNDS):
+    return (run_trial(STATION, clean, KINDS.index(kind) + len(KINDS) * lap) for lap in range(rounds))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_fault_breaks_a_promise(clean, kind):
+    trials = list(trials_of(kind, clean))
+    assert any(trial.struck for trial in trials)
+    assert [(trial.seed, trial.violations) for trial in trials if trial.violations] == []
+
+
+def test_the_campaign_notices_a_runner_that_switches_nothing_off(clean, monkeypatch):
+    monkeypatch.setattr(runner, "all_off", lambda devices: OffReport(()))
+    assert any("left on" in str(trial.violations) for trial in trials_of("abort", clean, rounds=30))
+
+
+def test_the_campaign_notices_a_wrong_angle(clean, monkeypatch):
+    record = FrameTaker._record
+    monkeypatch.setattr(FrameTaker, "_record", lambda *given: record(*given).model_copy(update={"angle_deg": 47.0}))
+    assert "wrong angle" in str(next(trials_of("blank_frame", clean)).violations)

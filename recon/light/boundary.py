@@ -23,6 +23,10 @@ class Boundary:
     def __len__(self) -> int:
         return len(self.voxels)
 
+    @property
+    def log_roughness(self) -> np.ndarray:
+        return np.log(self.open_area_mm2 / self.area_mm2)
+
     def to_volume(self, values: np.ndarray, labels: Volume) -> Volume:
         array = np.zeros(labels.array.shape, np.float32)
         array.flat[self.voxels] = values

@@ -1,8 +1,6 @@
-"""Conjugate gradients for a seven-point stencil with a unit diagonal, on a flat grid.
+"""Conjugate gradients for a seven-point stencil on a flat grid, preconditioned by its diagonal."""
 
-`couplings[axis][i]` joins cell `i` to cell `i + strides[axis]`, and enters the matrix with a minus sign. The outermost
-layer of the grid is coupled to nothing.
-"""
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit, prange
@@ -16,18 +14,25 @@ MIN_GPU_VALUES = 1_000_000
 GLOW = 1e-13
 
 
-def solve(couplings: np.ndarray, strides: tuple[int, int, int], sources: np.ndarray) -> np.ndarray:
+class Stencil(NamedTuple):
+    """A matrix scaled to a unit diagonal. The outermost layer of its grid is coupled to nothing."""
+
+    couplings: np.ndarray  # [axis, cell]: joins a cell to the one a stride further on, with a minus sign
+    strides: tuple[int, int, int]
+    active: np.ndarray  # the cells that are unknowns
+    scale: np.ndarray  # for each of those, one over the root of its diagonal
+
+
+def solve(stencil: Stencil, sources: np.ndarray) -> np.ndarray:
     """One solution for each row of `sources`, on the GPU if there is one with room for them."""
-    scale = np.abs(sources).max(axis=1, keepdims=True) + np.float32(1e-30)
-    sources = sources / scale + np.float32(GLOW)
-    if sources.size >= MIN_GPU_VALUES and cuda_available():
+    if len(sources) * stencil.couplings.shape[1] >= MIN_GPU_VALUES and cuda_available():
         import torch
 
         try:
-            return solve_with_torch(couplings, strides, sources, "cuda") * scale
+            return solve_with_torch(stencil, sources, "cuda")
         except torch.OutOfMemoryError:
             torch.cuda.empty_cache()
-    return solve_with_numba(couplings, strides[1], strides[2], sources) * scale
+    return solve_with_numba(stencil, sources)
 
 
 @njit(cache=True, fastmath=True)
@@ -54,11 +59,12 @@ def _apply(couplings: np.ndarray, row: int, plane: int, field: np.ndarray, out: 
 
 
 @njit(cache=True, fastmath=True)
-def _solve_one(couplings: np.ndarray, row: int, plane: int, source: np.ndarray, field: np.ndarray) -> None:
-    residual = source.copy()
-    residual[:plane] = 0
-    residual[-plane:] = 0
-    direction, product = residual.copy(), np.zeros_like(source)
+def _solve_one(stencil: Stencil, source: np.ndarray, solution: np.ndarray) -> None:
+    couplings, (_, row, plane), active, scale = stencil
+    level = np.abs(source * scale).max() + np.float32(1e-30)
+    residual = np.zeros(couplings.shape[1], np.float32)
+    residual[active] = source * scale / level + np.float32(GLOW)
+    field, direction, product = np.zeros_like(residual), residual.copy(), np.zeros_like(residual)
     norm = np.float32((residual * residual).sum())
     target = norm * TOLERANCE**2
     for _ in range(MAX_ITERATIONS):
@@ -73,31 +79,40 @@ def _solve_one(couplings: np.ndarray, row: int, plane: int, source: np.ndarray, 
             direction[i] = residual[i] + turn * direction[i]
         norm = new_norm
         if norm <= target:
-            return
+            break
+    solution[:] = field[active] * scale * level
 
 
 @njit(cache=True, parallel=True, nogil=True)
-def solve_with_numba(couplings: np.ndarray, row: int, plane: int, sources: np.ndarray) -> np.ndarray:
-    fields = np.empty(sources.shape, np.float32)
-    for index in prange(len(sources)):
-        fields[index] = 0
-        _solve_one(couplings, row, plane, sources[index], fields[index])
-    return fields
-
-
-def solve_with_torch(
-    couplings: np.ndarray, strides: tuple[int, int, int], sources: np.ndarray, device: str
+def _solve_all(
+    couplings: np.ndarray, row: int, plane: int, active: np.ndarray, scale: np.ndarray, sources: np.ndarray
 ) -> np.ndarray:
+    solutions = np.empty(sources.shape, np.float32)
+    for index in prange(len(sources)):
+        _solve_one(Stencil(couplings, (1, row, plane), active, scale), sources[index], solutions[index])
+    return solutions
+
+
+def solve_with_numba(stencil: Stencil, sources: np.ndarray) -> np.ndarray:
+    return _solve_all(stencil.couplings, *stencil.strides[1:], stencil.active, stencil.scale, sources)
+
+
+def solve_with_torch(stencil: Stencil, sources: np.ndarray, device: str) -> np.ndarray:
     import torch
 
-    links = torch.from_numpy(couplings).to(device)
-    residual = torch.tensor(sources, device=device)
+    links, active, scale, scaled = (
+        torch.from_numpy(array).to(device) for array in (stencil.couplings, stencil.active, stencil.scale, sources)
+    )
+    scaled = scaled * scale
+    level = scaled.abs().amax(1, keepdim=True) + 1e-30
+    residual = scaled.new_zeros(len(sources), links.shape[1])
+    residual[:, active] = scaled / level + GLOW
     field, direction = torch.zeros_like(residual), residual.clone()
     norm = residual.square().sum(1, keepdim=True)
     target = norm * TOLERANCE**2
     for iteration in range(MAX_ITERATIONS):
         product = direction.clone()
-        for link, stride in zip(links, strides, strict=True):
+        for link, stride in zip(links, stencil.strides, strict=True):
             product[:, :-stride].addcmul_(link[:-stride], direction[:, stride:], value=-1)
             product[:, stride:].addcmul_(link[:-stride], direction[:, :-stride], value=-1)
         step = norm / (direction * product).sum(1, keepdim=True).clamp_min(1e-37)
@@ -109,4 +124,4 @@ def solve_with_torch(
         # Asking makes the GPU wait, so ask seldom.
         if iteration % 8 == 7 and bool((norm <= target).all()):
             break
-    return field.cpu().numpy()
+    return (field[:, active] * scale * level).cpu().numpy()

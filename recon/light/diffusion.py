@@ -5,9 +5,10 @@
 with A from the Fresnel moments of Haskell et al., J. Opt. Soc. Am. A 11, 2727 (1994).
 """
 
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
+from scipy import sparse
 
 from recon.light import conjugate_gradient
 from recon.light.boundary import Boundary
@@ -27,10 +28,14 @@ def mismatch_factor(refractive_index: float) -> float:
 
 
 class Diffusion:
-    """Fields are fluence in each active cell of the grid; sources are power in each."""
+    """Fields are fluence in each active cell of the grid; sources are power in each.
 
-    def __init__(self, grid: CellGrid, boundary: Boundary, optics: Optics, *, smooth_skin: bool) -> None:
-        self.grid = grid
+    With `smooth_skin` 1 the staircase of voxels lets out as much light as the smooth surface that it stands for; with
+    0 each voxel face is a real one.
+    """
+
+    def __init__(self, grid: CellGrid, boundary: Boundary, optics: Optics, *, smooth_skin: float) -> None:
+        self.grid, self.smooth_skin = grid, smooth_skin
         media = [optics[tissue] for tissue in grid.tissues]
         self.tissue_mua_per_mm = np.array([medium.mua_per_mm for medium in media])
         self.tissue_musp_per_mm = np.array([medium.musp_per_mm for medium in media])
@@ -39,18 +44,16 @@ class Diffusion:
         transport_per_mm = self.mua_per_mm + self.musp_per_mm
 
         mismatch = np.array([mismatch_factor(medium.refractive_index) for medium in media]) @ grid.shares
-        skin_resistance = 2 * mismatch[grid.skin_rows]
-        if not smooth_skin:
-            skin_resistance *= boundary.area_mm2 / boundary.open_area_mm2
+        skin_resistance = 2 * mismatch[grid.skin_rows] * np.exp((smooth_skin - 1) * boundary.log_roughness)
         below_skin = 3 * transport_per_mm[grid.skin_rows] * grid.skin_depth_mm
         resistance = np.maximum(skin_resistance + below_skin, MIN_SKIN_RESISTANCE * skin_resistance)
         self.leak_mm2 = boundary.area_mm2 / resistance  # power leaving a boundary voxel, per unit fluence in its cell
 
         _, rows, columns = grid.rows.shape
-        self._strides = (1, columns, rows * columns)
+        strides = (1, columns, rows * columns)
         axes, cells = np.nonzero(grid.apertures.reshape(3, -1))
         self._near = grid.rows.ravel()[cells]
-        self._far = grid.rows.ravel()[cells + np.array(self._strides)[axes]]
+        self._far = grid.rows.ravel()[cells + np.array(strides)[axes]]
         self._face_transport_per_mm = (transport_per_mm[self._near] + transport_per_mm[self._far]) / 2
         aperture = grid.apertures.reshape(3, -1)[axes, cells]
         self._conductance_mm2 = aperture * grid.cell_mm / (3 * self._face_transport_per_mm)
@@ -59,16 +62,15 @@ class Diffusion:
         diagonal = self.mua_per_mm * grid.volumes_mm3 + np.bincount(grid.skin_rows, self.leak_mm2, count)
         diagonal += np.bincount(self._near, self._conductance_mm2, count)
         diagonal += np.bincount(self._far, self._conductance_mm2, count)
-        self._scale = (np.maximum(diagonal, 1e-12) ** -0.5).astype(np.float32)
-        self._couplings = np.zeros((3, grid.rows.size), np.float32)
-        self._couplings[axes, cells] = self._conductance_mm2 * self._scale[self._near] * self._scale[self._far]
+        scale = (np.maximum(diagonal, 1e-12) ** -0.5).astype(np.float32)
+        couplings = np.zeros((3, grid.rows.size), np.float32)
+        couplings[axes, cells] = self._conductance_mm2 * scale[self._near] * scale[self._far]
+        self.stencil = conjugate_gradient.Stencil(couplings, strides, grid.active, scale)
 
     def solve(self, sources: np.ndarray) -> np.ndarray:
         """The field of one source, or of each row of sources."""
-        scaled = np.zeros((len(np.atleast_2d(sources)), self.grid.rows.size), np.float32)
-        scaled[:, self.grid.active] = sources * self._scale
-        fields = conjugate_gradient.solve(self._couplings, self._strides, scaled)
-        return (fields[:, self.grid.active] * self._scale).reshape(sources.shape)
+        rows = np.ascontiguousarray(np.atleast_2d(sources), np.float32)
+        return conjugate_gradient.solve(self.stencil, rows).reshape(sources.shape)
 
     def exitance(self, field: np.ndarray) -> np.ndarray:
         """Power leaving each boundary voxel."""
@@ -84,10 +86,18 @@ class Diffusion:
         np.add.at(detectors, (patch_of[used], self.grid.skin_rows[used]), self.leak_mm2[used])
         return np.maximum(self.solve(detectors).T, np.float32(1e-14), order="C")
 
-    def equivalent_source(self, field: np.ndarray, more_mua: np.ndarray, more_musp: np.ndarray) -> np.ndarray:
-        """The source whose light is, to first order, what these changes of each cell's optics do to `field`."""
-        change = more_mua + more_musp
-        relative = (change[self._near] + change[self._far]) / (2 * self._face_transport_per_mm)
-        held_back = relative * self._conductance_mm2 * (field[self._near] - field[self._far])
-        source = np.bincount(self._near, held_back, len(field)) - np.bincount(self._far, held_back, len(field))
-        return source - more_mua * self.grid.volumes_mm3 * field
+    def equivalent_sources(
+        self, field: np.ndarray, more_mua: sparse.csr_array, more_musp: sparse.csr_array
+    ) -> sparse.csr_array:
+        """The sources whose light is, to first order, what each row of changes to the cells' optics does to `field`."""
+        flow = self._conductance_mm2 * (field[self._near] - field[self._far])
+        held_back = ((more_mua + more_musp) @ abs(self._faces).T) * (flow / (2 * self._face_transport_per_mm))
+        sources = held_back.tocsr() @ self._faces - more_mua * (self.grid.volumes_mm3 * field)
+        return sources.tocsr().astype(np.float32)
+
+    @cached_property
+    def _faces(self) -> sparse.csr_array:
+        """[face, active cell]: 1 on its near side, −1 on its far side."""
+        count = len(self._near)
+        entries = np.tile([1.0, -1.0], count), np.stack([self._near, self._far], 1).ravel(), 2 * np.arange(count + 1)
+        return sparse.csr_array(entries, shape=(count, len(self.grid.active)))

@@ -43,12 +43,11 @@ class CellGrid:
 
     def spread(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Active rows, and their trilinear weights summing to 1, for a cloud of equally bright points."""
-        return _spread(self.fill.to_index(points_mm), self.rows, self.fill.array)
+        return _spread(self.fill.to_index(points_mm), self.rows, self.fill.array, len(self.active))
 
     def source_at(self, points_mm: np.ndarray) -> np.ndarray:
         """Unit power from a cloud of points, as power in each active cell."""
-        rows, weights = self.spread(points_mm)
-        return np.bincount(rows, weights, len(self.active))
+        return np.bincount(*self.spread(points_mm), len(self.active))
 
     def resample(self, field: np.ndarray, labels: Volume) -> Volume:
         """A field on the labels' own grid; zero in air."""
@@ -61,8 +60,8 @@ class CellGrid:
 
 
 @njit(cache=True)
-def _spread(index_xyz: np.ndarray, rows: np.ndarray, fill: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    weights = np.zeros(8 * len(index_xyz))
+def _spread(index_xyz: np.ndarray, rows: np.ndarray, fill: np.ndarray, active: int) -> tuple[np.ndarray, np.ndarray]:
+    weights = np.zeros(active, np.float32)
     found = np.zeros(8 * len(index_xyz), np.int64)
     count = 0
     for x, y, z in index_xyz:
@@ -70,11 +69,13 @@ def _spread(index_xyz: np.ndarray, rows: np.ndarray, fill: np.ndarray) -> tuple[
             continue
         for corner in range(8):
             i, j, k = int(x) + (corner & 1), int(y) + (corner >> 1 & 1), int(z) + (corner >> 2)
-            if rows[k, j, i] >= 0:
-                found[count] = rows[k, j, i]
-                weights[count] = (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)) * fill[k, j, i]
-                count += 1
-    return found[:count], weights[:count] / max(weights[:count].sum(), 1e-30)
+            row, weight = rows[k, j, i], (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)) * fill[k, j, i]
+            if weight > 1e-12:
+                found[count] = row
+                count += weights[row] == 0
+                weights[row] += weight
+    own = weights[found[:count]].astype(np.float64)
+    return found[:count], own / max(own.sum(), 1e-30)
 
 
 def _overlaps(starts: np.ndarray, width: float, voxels: int) -> np.ndarray:

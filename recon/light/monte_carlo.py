@@ -38,11 +38,10 @@ class MonteCarlo:
     """A body made ready for photons.
 
     Scattering is Henyey-Greenstein, with one `anisotropy` for all tissues and each one's reduced scattering kept
-    (the similarity relation). Only the skin refracts. With `smooth_skin` the staircase lets out as much light as the
-    smooth surface that it stands for; without, each voxel face is a real one.
+    (the similarity relation). Only the skin refracts. `smooth_skin` is as for `Diffusion`.
     """
 
-    def __init__(self, labels: Volume, boundary: Boundary, *, smooth_skin: bool, anisotropy: float = 0.5) -> None:
+    def __init__(self, labels: Volume, boundary: Boundary, *, smooth_skin: float, anisotropy: float = 0.5) -> None:
         self.labels, self._anisotropy = labels, anisotropy
         self._draws = photon.draw_table(anisotropy)
         padded = np.pad(labels.array.astype(np.uint8), 1)
@@ -53,7 +52,7 @@ class MonteCarlo:
         rows = np.full(labels.array.shape, -1, np.int32)
         rows.flat[boundary.voxels] = np.arange(len(boundary))
         self._rows = np.pad(rows, 1, constant_values=-1).ravel()
-        self._openness = boundary.area_mm2 / boundary.open_area_mm2 if smooth_skin else np.ones(len(boundary))
+        self.smooth_skin, self._log_roughness = smooth_skin, boundary.log_roughness
         self._tissues = np.flatnonzero(np.bincount(padded.ravel()))[1:]
 
     def run(
@@ -92,7 +91,8 @@ class MonteCarlo:
             mus_per_mm = medium.musp_per_mm / (1 - self._anisotropy)
             media[label, :3] = max(medium.mua_per_mm, MIN_MUA_PER_MM), mus_per_mm, medium.refractive_index
         voxels_per_mm = (1 / self.labels.spacing_mm).astype(np.float32)
-        return photon.Body(self._cells, voxels_per_mm, media, self._draws, self._rows, self._openness)
+        openness = np.exp(-self.smooth_skin * self._log_roughness)
+        return photon.Body(self._cells, voxels_per_mm, media, self._draws, self._rows, openness)
 
     def launches(self, source: Emitter | Beam, generator: np.random.Generator) -> np.ndarray:
         """Rows of a start, in voxels from the padded grid's corner, and a direction; zero means any."""

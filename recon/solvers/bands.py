@@ -12,7 +12,7 @@ from recon.light.patches import Patches, make_patches
 from recon.solvers.problem import Measurement, Problem
 
 PATCHES_IN_ALL = 720
-PATCHES_PER_BAND = (144, 288)
+FEWEST_PATCHES, CAMERA_PATCHES, MOST_PATCHES = 144, 208, 288  # in one band
 # Below this share of the brightest patch, stray light and rounding matter more than any stated noise.
 DYNAMIC_RANGE = 2e-4
 
@@ -43,8 +43,8 @@ class Band:
         shots, patches = np.nonzero(self.used)
         return self.gains[:, rows][shots] * self.response[rows].T[patches]
 
-    def with_optics(self, optics: Optics, problem: Problem) -> "Band":
-        diffusion = Diffusion(self.diffusion.grid, problem.boundary, optics, smooth_skin=problem.from_camera)
+    def with_optics(self, optics: Optics, boundary: Boundary, smooth_skin: float) -> "Band":
+        diffusion = Diffusion(self.diffusion.grid, boundary, optics, smooth_skin=smooth_skin)
         return replace(self, optics=optics, diffusion=diffusion, response=diffusion.response(self.patches.patch_of))
 
 
@@ -60,9 +60,10 @@ def luminescence_band(
     problem: Problem, measurement: Measurement, variance: np.ndarray, grid: CellGrid, neighbours: np.ndarray
 ) -> Band:
     boundary, optics = problem.boundary, problem.optics[measurement.wavelength_nm]
-    count = int(np.clip(PATCHES_IN_ALL / len(problem.measurements), *PATCHES_PER_BAND))
+    most = CAMERA_PATCHES if problem.from_camera else MOST_PATCHES
+    count = int(np.clip(PATCHES_IN_ALL / len(problem.measurements), FEWEST_PATCHES, most))
     patches = make_patches(grid, boundary, measurement.seen, count, patch_density(measurement, boundary, neighbours))
-    diffusion = Diffusion(grid, boundary, optics, smooth_skin=problem.from_camera)
+    diffusion = Diffusion(grid, boundary, optics, smooth_skin=problem.smooth_skin)
     values = patches.total(measurement.power)
     return Band(
         wavelength_nm=measurement.wavelength_nm,

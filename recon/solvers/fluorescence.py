@@ -80,13 +80,13 @@ def _optics_changes(
     quantities = np.zeros(prior.size)
     for _ in range(OPTICS_STEPS if prior.size else 0):
         optics = prior.changed(guess, prior.log_changes(0, quantities))
-        diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=problem.from_camera)
-        response, changes = diffusion.response(patches.patch_of), list(zip(*tissue_changes(diffusion), strict=True))
+        diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=problem.smooth_skin)
+        response, changes = diffusion.response(patches.patch_of), tissue_changes(diffusion)
         precision, pull = np.eye(prior.size), -quantities
         for shot, field in zip(shots, _laser_fields(problem, diffusion, shots), strict=True):
             if whole := np.flatnonzero(shot.used & (shot.seen_share > 0.8)).tolist():
                 light = patches.total(diffusion.exitance(field))[whole]
-                sources = np.array([diffusion.equivalent_source(field, *change) for change in changes], np.float32)
+                sources = diffusion.equivalent_sources(field, *changes)
                 effects = ((sources @ response)[:, whole] / light).T @ prior.changes[0] / EXCITATION_ERROR
                 errors = np.log(shot.laser_light[whole] / shot.seen_share[whole] / light) / EXCITATION_ERROR
                 effects -= effects.mean(axis=0)
@@ -106,7 +106,7 @@ def fluorescence_band(
     changes = _optics_changes(problem, grid, patches, shots, laser_guess)
     prior = OpticsPrior(grid.tissues, 1, problem.exact_optics)
     laser_optics, optics = (prior.changed(guess, changes) for guess in (laser_guess, problem.optics[wavelength_nm]))
-    laser, diffusion = (Diffusion(grid, boundary, o, smooth_skin=problem.from_camera) for o in (laser_optics, optics))
+    laser, diffusion = (Diffusion(grid, boundary, o, smooth_skin=problem.smooth_skin) for o in (laser_optics, optics))
 
     fields = _laser_fields(problem, laser, shots)
     used = np.array([shot.used for shot in shots])

@@ -38,5 +38,5 @@ def source_map(labels: Volume, sources: Sequence[Shape]) -> Volume:
 def fluence_map(problem: Problem, band: Band, optics: Optics, source: np.ndarray) -> Volume:
     """By diffusion; for fluorescence, the mean over the shots."""
     grid = band.diffusion.grid
-    diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=problem.from_camera)
+    diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=band.diffusion.smooth_skin)
     return grid.resample(diffusion.solve(source * band.gains.mean(axis=0)), problem.labels)

@@ -30,7 +30,7 @@ def noise_variance(measurement: Measurement, boundary: Boundary, neighbours: np.
 
 
 def holds_light(measurement: Measurement, variance: np.ndarray, boundary: Boundary, patches: Patches) -> bool:
-    """False for darkness, and for noise about any even level: a source inside makes some skin brighter than the rest."""
+    """False for darkness, and for noise about an even level: a source makes some skin brighter than the rest."""
     seen = measurement.seen
     value, noise = patches.total(np.where(seen, measurement.power, 0.0)), patches.total(variance)
     if not (value > 0).any():

@@ -23,12 +23,15 @@ DIFFUSION_ERROR = 0.08
 TRANSPORT_ERROR = 0.01
 CAMERA_ERROR = 0.04
 ATLAS_ERROR = 0.06
+# Errors of single patches to try in turn, and what each step must gain in −2 log likelihood.
+PATCH_ERRORS = (0.0, 0.035, 0.07, 0.14)
+PATCH_ERROR_PRICE = 4.0
 
 ROUGH_PACKETS, FINE_PACKETS = 150_000, 700_000
 MAX_FINE_ROUNDS = 3
 SETTLED_MM, SETTLED_LOG_OPTICS = 0.25, 0.1
 STALE_LOG_OPTICS = 0.35  # optics this far from a band's make its derivatives worth recomputing
-ORGAN_POINTS = 2048
+ORGAN_POINTS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +42,16 @@ class Outcome:
     largest_quantity: float  # in prior standard deviations
 
     @property
+    def predicted(self) -> np.ndarray:
+        """The readings with the uncertain quantities at their fitted values."""
+        change = self.fit.whitening.quantities(self.fit.errors) - self.model.applied
+        return self.fit.predicted * np.exp(np.clip(self.model.log_effects @ change, -5, 5))
+
+    @property
     def misfit(self) -> float:
         """The share of the measured light that the prediction puts in the wrong patch or leaves out."""
         values = self.model.likelihood.values
-        return float(np.abs(values - self.fit.predicted).sum() / np.abs(values).sum())
+        return float(np.abs(values - self.predicted).sum() / np.abs(values).sum())
 
 
 def least_model_error(problem: Problem, of_light_model: float) -> float:
@@ -80,8 +89,8 @@ class PhysicsFit:
         # The effects of the optics depend on the sources, so they are taken again once those are better known.
         for _ in range(2):
             count = len(fit.sources)
-            model = self._linearised(fit, likelihood, plain.correction, np.zeros(0))
-            fit = select(model, self._refit(model, fit), self._organs, spread=spread)
+            model, fit = self._refit(fit, plain.correction, np.zeros(self._readings), DIFFUSION_ERROR, np.zeros(0))
+            fit = select(model, fit, self._organs, spread=spread)
             if len(fit.sources) == count:
                 break
         if self._backgrounds:
@@ -90,7 +99,7 @@ class PhysicsFit:
 
     def under_transport(self, outcome: Outcome) -> Outcome:
         problem = self._problem
-        monte_carlo = MonteCarlo(problem.labels, problem.boundary, smooth_skin=problem.from_camera)
+        monte_carlo = MonteCarlo(problem.labels, problem.boundary, smooth_skin=problem.smooth_skin)
         outcome = self._round(monte_carlo, outcome, ROUGH_PACKETS, seed=0)
         # A camera's own errors would hide what more packets could give.
         packets = FINE_PACKETS // 2 if problem.from_camera else FINE_PACKETS
@@ -101,28 +110,40 @@ class PhysicsFit:
         return outcome
 
     def _round(self, monte_carlo: MonteCarlo, outcome: Outcome, packets: int, seed: int) -> Outcome:
-        fit, quantities = outcome.fit, outcome.fit.whitening.quantities(outcome.fit.errors)
+        fit = outcome.fit
+        applied = self._priors.applicable(fit.whitening.quantities(fit.errors))
+        monte_carlo.smooth_skin = self._priors.smooth_skin(applied)
         corrections = []
         for index, optics in enumerate(outcome.optics):
-            changes = self._priors.optics.log_changes(index, quantities)
+            changes = self._priors.optics.log_changes(index, applied)
             if np.abs(changes - self._band_changes[index]).max() > STALE_LOG_OPTICS:
-                self._bands[index] = self._bands[index].with_optics(optics, self._problem)
+                self._bands[index] = self._bands[index].with_optics(
+                    optics, self._problem.boundary, monte_carlo.smooth_skin
+                )
                 self._band_changes[index] = changes
             share = int(packets / len(self._bands) ** 0.75)
             corrections.append(transport_correction(monte_carlo, self._bands[index], optics, fit.sources, share, seed))
         correction, variance = map(np.concatenate, zip(*corrections, strict=True))
-        likelihood = Likelihood(self._bands, variance, least_model_error(self._problem, TRANSPORT_ERROR))
-        model = self._linearised(fit, likelihood, correction, quantities[: self._priors.optics.size])
-        return self._outcome(model, select(model, self._refit(model, fit), self._organs, spread=True))
+        model, fit = self._refit(fit, correction, variance, TRANSPORT_ERROR, applied)
+        return self._outcome(model, select(model, fit, self._organs, spread=True))
 
-    def _linearised(self, fit: Fit, likelihood: Likelihood, correction: np.ndarray, applied: np.ndarray) -> LightModel:
+    def _refit(
+        self, fit: Fit, correction: np.ndarray, variance: np.ndarray, light_model_error: float, applied: np.ndarray
+    ) -> tuple[LightModel, Fit]:
+        """The model linearised around these sources, with the error of single patches that suits the data best."""
         effects = self._priors.effects(self._bands, source_in_cells(self._bands[0].diffusion.grid, fit.sources))
         applied = np.pad(applied, (0, effects.shape[1] - len(applied)))
-        return LightModel(list(self._bands), likelihood, correction, effects, applied)
-
-    @staticmethod
-    def _refit(model: LightModel, fit: Fit) -> Fit:
-        return model.settle(model.fit(fit.parts, model.whitening(fit.whitening.sizes)))
+        least_error = least_model_error(self._problem, light_model_error)
+        best = None
+        for patch_error in PATCH_ERRORS:
+            likelihood = Likelihood(self._bands, variance + patch_error**2, least_error)
+            model = LightModel(list(self._bands), likelihood, correction, effects, applied)
+            fit = model.settle(model.fit(fit.parts, model.whitening(fit.whitening.sizes)))
+            if best and fit.cost > best[1].cost - PATCH_ERROR_PRICE:
+                break
+            best = model, fit
+        assert best
+        return best
 
     def _outcome(self, model: LightModel, fit: Fit) -> Outcome:
         prior, quantities = self._priors.optics, fit.whitening.quantities(fit.errors)

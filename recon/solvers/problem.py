@@ -45,8 +45,13 @@ class Problem:
     optics: Mapping[float, Optics]  # by wavelength, excitation included
     exact_optics: bool = False  # otherwise they are a starting guess
     organs_from_atlas: bool = False  # organs that CT cannot see were placed, not segmented
-    from_camera: bool = False  # the surface is really smooth, and the light was mapped onto it from images
+    from_camera: bool = False  # the light was mapped onto the surface from images
     spectrum_known: bool = True  # otherwise each band's `emission` is only a starting guess
+
+    @property
+    def smooth_skin(self) -> float:
+        """A starting guess: light given per voxel has left the voxels' own faces, and a real skin may be either."""
+        return 0.6 if self.from_camera else 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from calibration.errors import DataError
-from recon.light.optics import Optics
+from recon.light.boundary import find_boundary
+from recon.light.optics import Optics, tissue_optics
 from recon.solvers import trust
 from recon.solvers.fitting import source_in_cells
 from recon.solvers.ivtcg import sparse_sources
 from recon.solvers.maps import fluence_map, source_map
 from recon.solvers.physics_fit import Outcome, PhysicsFit
-from recon.solvers.problem import METHODS, Problem, Solution
+from recon.solvers.problem import METHODS, Measurement, Problem, Solution
 from recon.solvers.readings import Readings, take_readings
 from recon.solvers.shapes import Ball, Shape
 from recon.tissues import tissue_name
@@ -38,6 +39,15 @@ def check_method(method: str) -> None:
         raise DataError(f"there is no method {method!r}; choose {', '.join(METHODS)}")
 
 
+def warm_up(method: str = "auto", model: Path | None = None) -> None:
+    """Pay for imports, weights and compiled kernels now, by solving a tiny problem."""
+    labels = Volume.centred(np.ones((8, 8, 8), np.uint8), 1.0)
+    boundary = find_boundary(labels)
+    power = 1 / ((boundary.points_mm - 1) ** 2).sum(axis=1) ** 2
+    light = Measurement(680.0, power, np.ones(len(boundary), bool), 0.2 * power)
+    solve(Problem(labels, boundary, [light], {680.0: tissue_optics(680.0)}, from_camera=True), method, model)
+
+
 def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> Solution:
     """`model` is a user's network, which takes the place of the shipped ones.
 
@@ -59,7 +69,7 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
 
     shapes: Sequence[Shape] = outcome.fit.sources
     sources = [trust.describe(problem, outcome, shape) for shape in shapes]
-    predicted, reasons = outcome.fit.predicted, trust.coverage_doubts(problem)
+    predicted, reasons = outcome.predicted, trust.coverage_doubts(problem)
     if alone:
         fitted, shapes = sources, proposal.balls
         sources = [trust.checked_against(problem.labels, ball, fitted) for ball in proposal.balls]

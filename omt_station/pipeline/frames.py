@@ -1,8 +1,10 @@
 """A scan's camera frames as radiance, each with the camera that took it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from calibration.camera.model import CameraModel
 from calibration.camera.sensor import CorrectedFrame, Readout
@@ -59,14 +61,27 @@ class CameraFrames:
         return calibrations.stage.view(calibrations.camera.binned(frame.binning), self.pose(frame))
 
     def photo_for(self, frame: Frame) -> Frame | None:
-        """The photograph of the same view that is nearest in time."""
-        photos = [photo for photo in self.job.scan.frames(FrameKind.PHOTO) if view_of(photo) == view_of(frame)]
-        return min(photos, key=lambda photo: abs(photo.time_s - frame.time_s), default=None)
+        """The photograph at the same angle that is nearest in lift, and then in time."""
+        photos = [photo for photo in self._photos if view_of(photo)[0] == view_of(frame)[0]]
+        return min(
+            photos, key=lambda p: (abs(view_of(p)[1] - view_of(frame)[1]), abs(p.time_s - frame.time_s)), default=None
+        )
 
     def picture(self, frame: Frame, radiance: CorrectedFrame, caption: str) -> CameraPicture:
         photo = self.photo_for(frame)
         photograph = self.job.pixels(photo) if photo else None
+        if photo and photograph is not None:
+            # It may have been taken at another lift or binning: line it up at the rotation axis.
+            scale = frame.binning / photo.binning
+            offset = self.camera(photo).project(np.zeros(3)) - scale * self.camera(frame).project(np.zeros(3))
+            photograph = ndimage.affine_transform(
+                photograph, np.eye(2) * scale, offset[::-1], radiance.values.shape, order=1, mode="nearest"
+            )
         return CameraPicture(caption, radiance.values, float(np.median(radiance.sigma)), radiance.saturated, photograph)
+
+    @cached_property
+    def _photos(self) -> list[Frame]:
+        return self.job.scan.frames(FrameKind.PHOTO)
 
     def _dark(self, readout: Readout) -> np.ndarray | None:
         if readout not in self._darks:

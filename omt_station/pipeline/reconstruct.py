@@ -20,7 +20,7 @@ from omt_station.pipeline.tomography import light_frames, locate_sources
 from omt_station.report.evidence import Evidence
 from protocols.errors import InputError
 from protocols.frames import FrameKind, Status
-from recon.solvers.solve import check_method
+from recon.solvers.solve import check_method, warm_up
 
 ARBITRARY_UNIT = "arbitrary units"
 ANATOMY_OPTIONS = ("labels", "atlas", "material")
@@ -54,6 +54,8 @@ def prepare_scan(scan: Path, progress: Progress = silent) -> None:
     if job.protocol.modality in ("blt", "clt", "fmt", "ct"):
         with sole_use(job.reconstructions):
             find_anatomy(job, ct_file(job))
+    if job.protocol.modality in ("blt", "clt"):
+        warm_up(job.options.method, job.options.model)
 
 
 def _check(job: Job, given: ReconOptions) -> None:

@@ -32,7 +32,7 @@ def camera_figure(title: str, pictures: Sequence[CameraPicture], unit: str) -> F
 
 
 def _photograph(picture: CameraPicture) -> np.ndarray:
-    if picture.photograph is None or picture.photograph.shape != picture.radiance.shape:
+    if picture.photograph is None:
         return grey(np.zeros(picture.radiance.shape))
     black, white = np.percentile(picture.photograph, (1, 99.8))
     return grey(0.8 * (picture.photograph - black) / max(white - black, 1.0))

@@ -11,6 +11,7 @@ from recon.solvers.problem import Measurement, Problem, Solution
 from recon.surface.depth import NOTHING_MM, depth_image, pixel_indices
 
 MAX_MEASUREMENTS_DRAWN = 4
+LEAST_IN_SIGHT = 0.2  # a side that shows so little of what was seen is not drawn
 SLENDER = 1.8  # the pictures of a body so long for its width all fit in one row
 X, Y, Z = np.eye(3)
 SIDES = {"from −y": (X, Z), "from +x": (Y, Z), "from +y": (-X, Z), "from −x": (-Y, Z)}  # to the right, upwards
@@ -73,15 +74,17 @@ def skin_figures(problem: Problem, solution: Solution, unit: str) -> list[Figure
     figures = []
     for number in sorted(np.argsort(brightness)[-MAX_MEASUREMENTS_DRAWN:]):
         measurement = problem.measurements[number]
-        images = {"Measured": [view.exitance(measurement.power, measurement.seen) for view in viewpoints]}
+        in_sight = [np.sum((view.facing * view.area_mm2 * measurement.seen)[view.rows]) for view in viewpoints]
+        views = [view for view, mm2 in zip(viewpoints, in_sight, strict=True) if mm2 >= LEAST_IN_SIGHT * max(in_sight)]
+        images = {"Measured": [view.exitance(measurement.power, measurement.seen) for view in views]}
         if solution.sources:
-            images["Predicted"] = [view.exitance(solution.predicted[number], measurement.seen) for view in viewpoints]
+            images["Predicted"] = [view.exitance(solution.predicted[number], measurement.seen) for view in views]
         peak = max(max(float(np.nan_to_num(image).max()) for row in images.values() for image in row), 1e-30)
         rows = [
-            [view.panel(image, peak, caption) for view, image in zip(viewpoints, row, strict=True)]
+            [view.panel(image, peak, caption) for view, image in zip(views, row, strict=True)]
             for caption, row in images.items()
         ]
-        if rows[0][0].height > SLENDER * rows[0][0].width:
+        if len(views) <= 2 or rows[0][0].height > SLENDER * rows[0][0].width:
             rows = [[panel for pair in zip(*rows, strict=True) for panel in pair]]
         figures.append(Figure(_title(measurement, number), rows, ("0", f"{peak:.2g} {unit}, square-root scale")))
     return figures

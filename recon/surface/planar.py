@@ -10,7 +10,7 @@ from recon.surface.cleaning import lit_region
 from recon.surface.mapping import CM2_PER_MM2
 
 PEAK_SMOOTHING_MM = 0.3
-NEAR_PEAK = 0.85
+NEAR_PEAK = 0.7
 PEAK_SIGMAS = 4.0
 
 

@@ -282,8 +282,9 @@ class DevicesConfig(Section):
     def _check_door(self) -> Self:
         if self.door.driver == "tube_interlock" and self.tube.driver == "simulated":
             raise ValueError("door.driver tube_interlock needs a real tube to read the interlock from")
-        if self.door.driver == "simulated" and self.laser.driver in ("relay", "itc4000"):
-            raise ValueError("a real laser needs a real door: set door.driver to tube_interlock")
+        has_real_source = self.laser.driver in ("relay", "itc4000") or self.tube.driver != "simulated"
+        if self.door.driver == "simulated" and has_real_source:
+            raise ValueError("a real tube or laser needs a real door: set door.driver to tube_interlock")
         return self
 
     @model_validator(mode="after")

@@ -124,6 +124,8 @@ class StepperStage:
         """A count of pulses is void once a move has gone wrong."""
         try:
             yield
+        except Refused:
+            raise
         except BaseException:
             self._resting_pulses = None
             with suppress(DeviceError):

@@ -20,28 +20,29 @@ class GuardedCamera:
 
     def expose(self, settings: CameraSettings) -> CameraFrame:
         self._supervisor.check_not_stopped()
-        with self._supervisor.camera_in_use, ExitStack() as precautions:
-            if settings.shutter_open:
-                precautions.enter_context(self._open_shutter(settings))
-            frame = self._raw.camera.expose(settings)
+        with self._supervisor.camera_in_use:
+            frame = self._expose_to_light(settings) if settings.shutter_open else self._raw.camera.expose(settings)
         _check_not_blank("camera", frame)
         return frame
 
-    @contextmanager
-    def _open_shutter(self, settings: CameraSettings) -> Iterator[None]:
+    def _expose_to_light(self, settings: CameraSettings) -> CameraFrame:
         supervisor = self._supervisor
+        is_photograph = settings.em_gain == 1 and "white_light" in supervisor.switched_on
         with ExitStack() as precautions:
-            # Only a photograph may be taken with the door open.
-            if settings.em_gain > 1 or "white_light" not in supervisor.switched_on:
+            if not is_photograph:
                 precautions.enter_context(self._door_watched())
             if settings.em_gain > 1:
                 precautions.enter_context(supervisor.changing_the_light("camera"))
             fitted = supervisor.filter_in_place()
             if settings.em_gain > 1:
                 self._check_darkness(fitted, settings.em_gain)
-            yield
-        if "laser" in supervisor.switched_on and not self._raw.laser.status().is_on:
-            raise SourceFault("laser", "went off during the exposure; check its interlock and key")
+            frame = self._raw.camera.expose(settings)
+        if "laser" in supervisor.switched_on:
+            if not self._raw.laser.status().is_on:
+                raise SourceFault("laser", "went off during the exposure; check its interlock and key")
+        elif is_photograph and self._raw.door.is_closed():
+            supervisor.light_check.note_photograph(frame, fitted)
+        return frame
 
     @contextmanager
     def _door_watched(self) -> Iterator[None]:
@@ -60,7 +61,11 @@ class GuardedCamera:
         is_laser_blocked = fitted.blocks(self._supervisor.config.laser.wavelength_nm)
         if not is_laser_blocked and self._raw.laser.status().is_on is not False:
             raise Refused("camera", f"filter {fitted.name} passes the laser, and {risk}")
-        for source, is_dark in self._supervisor.seen_dark().items():
+        verdicts = self._supervisor.seen_dark()
+        if "white_light" in self._supervisor.light_check.in_doubt and self._supervisor.config.camera.has_shutter:
+            # Light that may be a very bright subject's counts as the lamp's, until a photograph tells them apart.
+            verdicts.setdefault("white_light", False)
+        for source, is_dark in verdicts.items():
             if not is_dark:
                 raise SourceFault(source, f"was commanded off, but the camera still sees light, and {risk}")
 

@@ -25,7 +25,7 @@ class _GuardedLight:
         name = self._name
         with supervisor.changing_the_light(name), supervisor.switching_on(name, self.off, needs_door=needs_door):
             if not self.status().is_read_back:
-                supervisor.doubt_relay(name)
+                supervisor.light_check.note_on(name)
             yield
 
 
@@ -43,6 +43,9 @@ class GuardedLaser(_GuardedLight):
         super().__init__("laser", supervisor.raw.laser, supervisor)
 
     def on(self, power_mw: float) -> SourceStatus:
+        if "white_light" in self._supervisor.light_check.in_doubt:
+            # Afterwards, fluorescence could not be told from a lamp that is stuck.
+            self._supervisor.seen_dark()
         with self._switching_on(needs_door=True):
             return self._supervisor.raw.laser.on(power_mw)
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from drivers.errors import DeviceError, DoorOpen, PositionError, Refused
-from drivers.interfaces import CameraSettings, Devices
+from drivers.guards.light_check import LightCheck
+from drivers.interfaces import Devices
 from drivers.safety import switch_off
 from drivers.settings import DevicesConfig, Filter
 
 DOOR_POLL_S = 0.2
-PROBE_EXPOSURE_S = 0.05
 
 
 class Supervisor:
@@ -24,9 +24,7 @@ class Supervisor:
         # Held by an exposure at high gain, and by whatever could let light reach the sensor.
         self.light_path = threading.Lock()
         self.camera_in_use = threading.RLock()
-        # A relay keeps its state through a crash, so a real one is in doubt from the start.
-        self.unseen_relays = {name for name in ("white_light", "laser") if config.drivers().get(name) == "relay"}
-        self._seen_relays: set[str] = set()
+        self.light_check = LightCheck(raw.camera, config)
         self._check_for_stop = check_for_stop
         self.stop_watching = raw.clock.every(DOOR_POLL_S, self._watch_door)
 
@@ -58,10 +56,6 @@ class Supervisor:
         self.switched_on.discard(source)
         self.needs_closed_door.discard(source)
 
-    def doubt_relay(self, source: str) -> None:
-        self.unseen_relays.add(source)
-        self._seen_relays.discard(source)
-
     @contextmanager
     def changing_the_light(self, device: str) -> Iterator[None]:
         if not self.light_path.acquire(blocking=False):
@@ -78,37 +72,20 @@ class Supervisor:
         return self.config.filter_wheel.in_slot(slot)
 
     def seen_dark(self) -> dict[str, bool]:
-        """Look for light from relays that were commanded off. Nothing is moved, so a filter may hide the laser."""
-        verdicts = dict.fromkeys(self._seen_relays, True)
-        if not self.unseen_relays - self.switched_on or not self.camera_in_use.acquire(timeout=1):
+        """Look for light from relays that were commanded off, as far as the door and the filter in place allow."""
+        check = self.light_check
+        verdicts = dict.fromkeys(check.seen_dark, True)
+        suspects = check.in_doubt - self.switched_on
+        if not suspects or not self.config.camera.has_shutter or not self.camera_in_use.acquire(timeout=1):
             return verdicts
         try:
-            visible = self._visible(self.unseen_relays)
-            if not visible or self._visible(self.switched_on - {"tube"}):
-                return verdicts
-            if not self.config.camera.has_shutter or not self.raw.door.is_closed():
-                return verdicts
-            # The dark comes first, which gives a relay time to open and a lamp time to fade.
-            bias_counts = self._probe(is_open=False)
-            is_dark = self._probe(is_open=True) - bias_counts < self.config.camera.dark_limit_counts
+            fitted = self.filter_in_place()
+            suspects = check.visible(suspects, fitted)
+            if suspects and not check.visible(self.switched_on.copy(), fitted) and self.raw.door.is_closed():
+                verdicts |= check.look(suspects, fitted)
         finally:
             self.camera_in_use.release()
-        if is_dark:
-            self.unseen_relays -= visible
-            self._seen_relays |= visible
-        return verdicts | dict.fromkeys(visible, is_dark)
-
-    def _visible(self, sources: set[str]) -> set[str]:
-        if "laser" in sources and self.filter_in_place().blocks(self.config.laser.wavelength_nm):
-            return sources - {"laser"}
-        return set(sources)
-
-    def _probe(self, *, is_open: bool) -> float:
-        binning = min(self.config.camera.binnings, key=lambda offered: abs(offered - 4))
-        frame = self.raw.camera.expose(CameraSettings(PROBE_EXPOSURE_S, binning, shutter_open=is_open))
-        if not frame.pixels.any():
-            raise DeviceError("camera", "gave a blank frame while checking that the chamber is dark")
-        return float(frame.pixels.mean())
+        return verdicts
 
     def _watch_door(self) -> None:
         if not self.needs_closed_door:

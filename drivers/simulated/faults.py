@@ -59,9 +59,12 @@ class FaultInjector:
         self._on_call = on_call
         self._lock = threading.Lock()
 
+    def schedule(self, fault: Fault) -> None:
+        self._waiting.append(fault)
+
     def inject(self, kind: FaultKind, device: str) -> None:
         """Make a fault fall due at the device's next call."""
-        self._waiting.append(Fault(kind, device, self.calls[device]))
+        self.schedule(Fault(kind, device, self.calls[device]))
 
     def count_call(self, device: str) -> None:
         with self._lock:

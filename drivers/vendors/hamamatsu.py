@@ -77,7 +77,7 @@ class HamamatsuTube:
         if status.state != TubeState.WARMING_UP:
             self._set("AST", AUTO_OFF_S, self._auto_off_s())
             self._start("WUP")
-            self._clock.wait_for(lambda: self.status().is_emitting, AUTO_OFF_S, device="tube", goal="start warming up")
+            self._clock.wait_for(self._is_warming_up, AUTO_OFF_S, device="tube", goal="start warming up")
 
     def off(self) -> TubeStatus:
         # First of all, so that the auto-off does the work if no command gets through.
@@ -100,6 +100,11 @@ class HamamatsuTube:
                 self.off()
             elif self._is_wanted_on:
                 self._read("STS")
+
+    def _is_warming_up(self) -> bool:
+        status = self.status()
+        limits.check_tube_is_usable(status)
+        return status.state == TubeState.WARMING_UP
 
     def _after_preheat(self) -> TubeStatus:
         timeout_s = self._config.preheat_timeout_s

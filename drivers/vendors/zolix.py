@@ -123,11 +123,13 @@ class Sc300:
 
     def __init__(self, name: str, config: ControllerConfig, clock: Clock) -> None:
         self.config = config
+        self.channels: set[str] = set()
         self.moving_channel: str | None = None
         self.idle = threading.Lock()  # keeps a query from another thread from crossing the start of a move
         self.link = LineLink(SerialPort(name, str(config.port), BAUD, config.reply_timeout_s), SC300, self._note_end)
 
     def motor(self, axis: Axis, stage: StageConfig) -> "Sc300Motor":
+        self.channels.add(stage.channel)
         return Sc300Motor(self, axis, stage)
 
     def _note_end(self, line: str) -> bool:
@@ -170,9 +172,9 @@ class Sc300Motor:
         return self._controller.moving_channel is None
 
     def stop(self) -> None:
-        self._link.send_urgently(f"SP{self._channel}")
-        if self._controller.moving_channel == self._channel:
-            self._controller.moving_channel = None
+        # Every channel, since the position can be read back only once none is moving.
+        self._link.send_urgently("\r".join(f"SP{channel}" for channel in sorted(self._controller.channels)))
+        self._controller.moving_channel = None
         _wait_until_still(self._axis, self.pulses)
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,7 +96,7 @@ def open_rig(
         stack.callback(repeat_in_thread(STOP_POLL_S, stop_watcher.obey))
         simulation = Simulation(config, clock, world or World(), faults)
         factory = stack.enter_context(device_factory(simulation))
-        opened, identities = _open_all(factory, stack)
+        opened, identities = _open_all(factory, config.stages, stack)
         stages = {axis: opened.pop(axis) for axis in config.stages}
         devices = stack.enter_context(guarded(Devices(clock, stages=stages, **opened), config, stop_watcher.check))
         start_up = all_off(devices)
@@ -117,7 +117,7 @@ def choose_clock(config: DevicesConfig, speed: float | None) -> Clock:
     return RealClock(speed)
 
 
-def _open_all(factory: DeviceFactory, stack: ExitStack) -> tuple[dict[str, Any], dict[str, str]]:
+def _open_all(factory: DeviceFactory, axes: Collection[str], stack: ExitStack) -> tuple[dict[str, Any], dict[str, str]]:
     opened: dict[str, Any] = {}
     identities: dict[str, str] = {}
     problems: list[str] = []
@@ -128,8 +128,10 @@ def _open_all(factory: DeviceFactory, stack: ExitStack) -> tuple[dict[str, Any],
             # Not left until all is open: the camera alone takes seconds, and another device may fail.
             if name in SOURCES and (faults := try_all({name: device.off}).faults):
                 problems += faults
-            else:
-                identities[name] = device.identify()
+                continue
+            if name in axes:
+                device.stop()
+            identities[name] = device.identify()
         except DeviceError as error:
             problems.append(str(error))
     if problems:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from drivers import timing
-from drivers.guards.supervisor import PROBE_EXPOSURE_S
+from drivers.guards.light_check import PROBE_EXPOSURE_S
 from drivers.interfaces import CameraSettings
 from drivers.settings import DevicesConfig
 from protocols.frames import FrameKind

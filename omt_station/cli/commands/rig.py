@@ -112,20 +112,19 @@ def _confirm_empty_chamber() -> None:
 
 def _devices_of(station_file: Path | None) -> tuple[DevicesConfig, Path | None]:
     """A slip in another section of the file must not keep a source on."""
-    from pydantic import BaseModel
+    from pydantic import create_model
 
+    from drivers.settings import DevicesConfig
     from omt_station.config.location import BUILT_IN_FILE, find_station_file
     from protocols.documents import read_document
-
-    class DevicesOnly(BaseModel):
-        # Required, so that a misspelt `devices` cannot pass for a simulated station that is safe.
-        devices: DevicesConfig
 
     file = find_station_file(station_file)
     try:
         return chosen_station(station_file).devices, file
     except InputError as refusal:
-        config = read_document(file or BUILT_IN_FILE, DevicesOnly).devices
+        # Required, so that a misspelt `devices` cannot pass for a simulated station that is safe.
+        devices_only = create_model("DevicesOnly", devices=DevicesConfig)
+        config = dict(read_document(file or BUILT_IN_FILE, devices_only))["devices"]
         note(f"Station: {file}. Going by its devices alone, because of this: {refusal}")
         return config, file
 

@@ -22,10 +22,11 @@ CLEAR_MATCH = 0.5
 # Another geometry must cut the mismatch to this part to be believed over the stated one.
 DECISIVE = 0.75
 TOLERANCE_PIXELS = 1.0
-PAIRED_VIEWS = 48
+PAIRED_VIEWS = 30
 SEARCH_VIEWS = 12
 MAX_ROLL_ERROR_DEG = 5.0
-ROLL_ROUNDS = 6
+ROLL_ROUNDS = 8
+SETTLED_PIXELS = 0.02
 
 
 def find_axis(take_survey: Callable[[float], Survey], geometry: ConeBeamGeometry) -> ConeBeamGeometry:
@@ -33,16 +34,17 @@ def find_axis(take_survey: Callable[[float], Survey], geometry: ConeBeamGeometry
 
     `take_survey(roll_deg)` is asked again for a new roll, because a survey's bands pull the estimate to their own.
     """
-    for _ in range(ROLL_ROUNDS):
-        before, geometry = geometry, _fit_axis(take_survey(geometry.detector_roll_deg), geometry)
-        if geometry.detector_roll_deg == before.detector_roll_deg:
+    for attempt in range(ROLL_ROUNDS):
+        roll_deg = geometry.detector_roll_deg
+        geometry = _fit_axis(take_survey(roll_deg), geometry, keep_roll=attempt == 0)
+        if abs(np.radians(geometry.detector_roll_deg - roll_deg)) * geometry.detector_rows / 2 < SETTLED_PIXELS:
             break
     return geometry
 
 
-def _fit_axis(survey: Survey, geometry: ConeBeamGeometry) -> ConeBeamGeometry:
+def _fit_axis(survey: Survey, geometry: ConeBeamGeometry, keep_roll: bool) -> ConeBeamGeometry:
     rays = _OppositeRays(survey, geometry)
-    column, roll_deg = rays.best_line(rays.search())
+    column, roll_deg = rays.best_line(rays.search(), keep_roll)
     if rays.mismatch(column, roll_deg) > 0.85:
         _check_angles(survey)
         raise DataError(
@@ -135,7 +137,8 @@ class _OppositeRays:
     def mismatch(self, column: float, roll_deg: float, direction: int = 1, views: int = PAIRED_VIEWS) -> float:
         centres = column + self._heights * np.tan(np.radians(roll_deg))
         per_pixel = direction * self._geometry.pixel_mm / self._geometry.source_to_detector_mm
-        fan_deg = np.degrees(np.arctan(per_pixel * (np.arange(self._geometry.detector_columns // 2 + 1) + 0.5)))
+        half = self._geometry.detector_columns // 2
+        fan_deg = np.degrees(np.arctan(per_pixel * (np.arange(-half, half) + 0.5)))
         stride = self._stride or max(1, len(self._angles_deg) // views)
         return float(_mismatch(self._sinograms, self._angles_deg, self._view_at, centres, fan_deg, stride))
 
@@ -146,8 +149,8 @@ class _OppositeRays:
         scores = [self.mismatch(each, self._geometry.detector_roll_deg, views=SEARCH_VIEWS) for each in candidates]
         return float(candidates[np.argmin(scores)])
 
-    def best_line(self, near_column: float) -> tuple[float, float]:
-        """The axis's column at the middle row, and its roll. The stated roll is kept unless it is clearly wrong."""
+    def best_line(self, near_column: float, keep_roll: bool = True) -> tuple[float, float]:
+        """The axis's column at the middle row, and its roll. `keep_roll`: the stated one, unless it is clearly wrong."""
         stated_deg = self._geometry.detector_roll_deg
         plain = _descend(lambda column: self.mismatch(column, stated_deg), near_column, 1.0)
         # Turn about the height where the object is, so that column and roll can be found one after the other.
@@ -160,7 +163,8 @@ class _OppositeRays:
 
         roll_deg = _descend(lambda roll_deg: self.mismatch(*line(plain, roll_deg)), stated_deg, step_deg)
         believable = abs(roll_deg - stated_deg) < MAX_ROLL_ERROR_DEG and abs(roll_deg) < MAX_TILT_DEG
-        if not believable or self.mismatch(*line(plain, roll_deg)) > 0.8 * self.mismatch(plain, stated_deg):
+        clearly = self.mismatch(*line(plain, roll_deg)) < DECISIVE * self.mismatch(plain, stated_deg)
+        if not believable or (keep_roll and not clearly):
             return plain, stated_deg
         through = _descend(lambda column: self.mismatch(*line(column, roll_deg)), plain, 0.5)
         return line(through, _descend(lambda each: self.mismatch(*line(through, each)), roll_deg, step_deg / 2))
@@ -196,21 +200,23 @@ def _mismatch(
     """Σ(a - b)² / Σ(a² + b²) over opposite rays, taken on slopes across the panel, which shading hardly affects."""
     bands, views, columns = sinograms.shape
     unlike, total = 1e-6, 1e-6
-    for band in range(bands):
-        reach = min(int(min(centres[band], columns - 1 - centres[band]) - 0.5), len(fan_deg))
-        for view in range(0, views, stride):
+    half = len(fan_deg) // 2
+    before, after, part = np.empty(2 * half, np.uintp), np.empty(2 * half, np.uintp), np.empty(2 * half)
+    for view in range(0, views, stride):
+        for ray in range(2 * half):
+            opposite = view_at[int((angles_deg[view] + 540 + 2 * fan_deg[ray]) * 10 + 0.5) % 3600]
+            whole = 0 if np.isnan(opposite) else int(opposite)
+            before[ray], after[ray], part[ray] = whole % views, (whole + 1) % views, opposite - whole
+        for band in range(bands):
+            reach = min(int(min(centres[band], columns - 1 - centres[band]) - 0.51), half)
+            middle, beyond = int(centres[band] + 0.5), (centres[band] + 0.5) % 1
             last_own, last_other = np.nan, np.nan
             for step in range(-reach, reach):
-                twice_fan_deg = 2 * fan_deg[step] if step >= 0 else -2 * fan_deg[-step - 1]
-                opposite = view_at[int((angles_deg[view] + 540 + twice_fan_deg) * 10 + 0.5) % 3600]
-                if np.isnan(opposite):
-                    last_own = np.nan
-                    continue
-                before, part = int(opposite) % views, opposite - int(opposite)
-                own = _between_columns(sinograms, centres[band] + step + 0.5, view, band)
-                other = (1 - part) * _between_columns(sinograms, centres[band] - step - 0.5, before, band)
-                other += part * _between_columns(sinograms, centres[band] - step - 0.5, (before + 1) % views, band)
-                if not np.isnan(last_own):
+                ray, near, far = np.uintp(half + step), middle + step, middle - step - 1
+                own = _between_columns(sinograms, band, view, near, beyond)
+                other = _between_columns(sinograms, band, before[ray], far, beyond)
+                other += part[ray] * (_between_columns(sinograms, band, after[ray], far, beyond) - other)
+                if not np.isnan(other + last_other):
                     unlike += (own - last_own - other + last_other) ** 2
                     total += (own - last_own) ** 2 + (other - last_other) ** 2
                 last_own, last_other = own, other
@@ -218,6 +224,6 @@ def _mismatch(
 
 
 @numba.njit(inline="always")
-def _between_columns(sinograms: np.ndarray, column: float, view: int, band: int) -> float:
-    left = int(column)
-    return (left + 1 - column) * sinograms[band, view, left] + (column - left) * sinograms[band, view, left + 1]
+def _between_columns(sinograms: np.ndarray, band: int, view: int, column: int, beyond: float) -> float:
+    left = sinograms[band, view, np.uintp(column)]
+    return left + beyond * (sinograms[band, view, np.uintp(column + 1)] - left)

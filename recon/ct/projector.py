@@ -12,7 +12,7 @@ import numpy as np
 
 from calibration.ct.geometry import ConeBeamGeometry
 from calibration.errors import DataError
-from recon.ct.cpu.vectors import FRACTION_BITS, LANES, interpolate, load, multiply_add, splat, store
+from recon.ct.cpu.vectors import FRACTION_BITS, LANES, ONE, bilinear, load, splat, store
 from recon.volume import Volume
 
 RIM = 2
@@ -81,11 +81,10 @@ def _sum_planes(
     fan: np.ndarray,
 ) -> None:
     planes, lines, places = voxels.shape
-    one = 1 << FRACTION_BITS
     for plane in range(planes):
         scale = (plane - source[0]) / depth
         start, stride = source[2] + (first[1] - source[2]) * scale, pitch[1] * scale
-        step = int(stride * one + 0.5)
+        step = int(stride * ONE + 0.5)
         for sheet in range(len(fan)):
             across = source[1] + (first[0] + sheet * pitch[0] - source[1]) * scale
             if not 0 <= across < lines - 1:
@@ -95,14 +94,12 @@ def _sum_planes(
             highest = max(ends[plane, line, 1], ends[plane, line + 1, 1]) + 1
             near_share, far_share = splat(line + 1 - across), splat(across - line)
             first_ray = int(np.ceil((lowest - start) / stride))
-            position = int((start + first_ray * stride) * one)
+            position = int((start + first_ray * stride) * ONE)
             for ray in range(first_ray, int((highest - start) / stride) + 1, LANES):
                 near = (plane * lines + line) * places + (position >> FRACTION_BITS)
-                far = near + places
-                low = multiply_add(near_share, load(voxels, near), far_share * load(voxels, far))
-                high = multiply_add(near_share, load(voxels, near + LANES), far_share * load(voxels, far + LANES))
                 target = sheet * fan.shape[1] + ray
-                store(fan, target, load(fan, target) + interpolate(low, high, position & (one - 1), step))
+                sample = bilinear(voxels, near, places, near_share, far_share, position, step)
+                store(fan, target, load(fan, target) + sample)
                 position += LANES * step
 
 

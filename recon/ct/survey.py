@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 from calibration.ct.geometry import ConeBeamGeometry
@@ -71,8 +72,13 @@ def _bands(geometry: ConeBeamGeometry) -> tuple[np.ndarray, np.ndarray]:
     return (borders[:-1] + borders[1:] - 1) / 2, np.clip(borders[:, None] + drop, 0, rows)
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _band_means(view: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    running = np.cumsum(view, axis=0)
-    row, column = np.minimum(borders.astype(np.intp), len(view) - 1), np.arange(view.shape[1])
-    above = running[row, column] - (row + 1 - borders) * view[row, column]
-    return np.diff(above, axis=0) / np.maximum(np.diff(borders, axis=0), 1)
+    means = np.zeros((len(borders) - 1, view.shape[1]), np.float32)
+    for band in range(len(means)):
+        top, bottom = borders[band], borders[band + 1]
+        for row in range(int(min(top[0], top[-1])), min(int(max(bottom[0], bottom[-1])) + 1, len(view))):
+            for column in range(view.shape[1]):
+                overlap = min(bottom[column], row + 1) - max(top[column], row)
+                means[band, column] += view[row, column] * max(overlap, 0) / max(bottom[column] - top[column], 1)
+    return means

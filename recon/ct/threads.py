@@ -16,6 +16,8 @@ def thread_count() -> int:
 
 
 def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    if thread_count() == 1:
+        return [work(item) for item in items]
     with ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, items))
 

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from recon.ct.cpu.filtering import MARGIN, RampFilter
-from recon.ct.cpu.vectors import FRACTION_BITS, LANES, aligned_zeros, interpolate, load, multiply_add, splat, store
+from recon.ct.cpu.vectors import FRACTION_BITS, LANES, ONE, aligned_zeros, bilinear, load, splat, store
 from recon.ct.detector import UprightDetector
 from recon.ct.grid import Grid
 from recon.ct.threads import in_parallel, spans
@@ -65,46 +65,83 @@ def _backproject(
     patch_x: int,
 ) -> None:
     x_mm, y_mm, bottom_mm, voxel_mm = voxels
-    to_axis_mm, to_detector_mm = distances_mm
-    left_mm, columns_per_mm, low_mm, rows_per_mm = lattice
-    views, columns, rows = filtered.shape
-    slices, one = sums.shape[2], 1 << FRACTION_BITS
+    slices = sums.shape[2]
+    # Views are added in pairs, which halves the traffic to the sums. An odd one's partner has no weight.
+    views = len(filtered) + len(filtered) % 2
+    tracks, shares = np.zeros((views, 3, TILE**2), np.int64), np.zeros((views, 2, TILE**2), np.float32)
+    places_mm, firsts = np.empty((2, TILE**2)), np.empty(TILE**2, np.int64)
     for tile_y in range(patch_y, min(patch_y + PATCH, len(y_mm)), TILE):
         for tile_x in range(patch_x, min(patch_x + PATCH, len(x_mm)), TILE):
-            for view in range(views):
-                cosine, sine = poses[view, 0, 0], poses[view, 1, 0]
-                shift_x, radius_mm, z_mm = (
-                    poses[view, 0, 3],
-                    to_axis_mm + poses[view, 1, 3],
-                    bottom_mm + poses[view, 2, 3],
-                )
-                for j in range(tile_y, min(tile_y + TILE, len(y_mm))):
-                    for i in range(tile_x, min(tile_x + TILE, len(x_mm))):
-                        if not in_field[j, i]:
-                            continue
-                        scale = to_detector_mm / (radius_mm + x_mm[i] * sine + y_mm[j] * cosine)
-                        across = ((x_mm[i] * cosine - y_mm[j] * sine + shift_x) * scale - left_mm) * columns_per_mm
-                        if not 0 <= across < columns - 1:
-                            continue
-                        weight = scale * scale * (radius_mm / to_detector_mm)
-                        right_weight = (across - int(across)) * weight
-                        left_share, right_share = splat(weight - right_weight), splat(right_weight)
-                        position = int((z_mm * scale - low_mm) * rows_per_mm * one)
-                        step = int(voxel_mm * scale * rows_per_mm * one + 0.5)
-                        column = (view * columns + int(across)) * rows
-                        first = (j * len(x_mm) + i) * slices
-                        for voxel in range(first, first + slices, LANES):
-                            # A vector that starts off the detector holds only voxels that are discarded later.
-                            left = column + np.intp(
-                                min(np.uintp(position >> FRACTION_BITS), np.uintp(rows - 2 * LANES))
-                            )
-                            right = left + rows
-                            low = multiply_add(left_share, load(filtered, left), right_share * load(filtered, right))
-                            high = multiply_add(
-                                left_share, load(filtered, left + LANES), right_share * load(filtered, right + LANES)
-                            )
-                            store(sums, voxel, load(sums, voxel) + interpolate(low, high, position & (one - 1), step))
-                            position += LANES * step
+            count = 0
+            for j in range(tile_y, min(tile_y + TILE, len(y_mm))):
+                for i in range(tile_x, min(tile_x + TILE, len(x_mm))):
+                    if in_field[j, i]:
+                        places_mm[0, count], places_mm[1, count] = x_mm[i], y_mm[j]
+                        firsts[count] = (j * len(x_mm) + i) * slices
+                        count += 1
+            _aim(places_mm, count, bottom_mm, voxel_mm, poses, distances_mm, lattice, filtered.shape, tracks, shares)
+            _add_views(sums, firsts, count, filtered, tracks, shares)
+
+
+@numba.njit(error_model="numpy")
+def _aim(
+    places_mm: np.ndarray,
+    count: int,
+    bottom_mm: float,
+    voxel_mm: float,
+    poses: np.ndarray,
+    distances_mm: tuple[float, float],
+    lattice: tuple[float, float, float, float],
+    filtered_shape: tuple[int, int, int],
+    tracks: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """Where each voxel column falls in each view: the detector column on its left, its first row and its step in rows.
+
+    `shares` are the weights of the detector columns on its left and right. Doing this apart from the sums lets the
+    divisions overlap.
+    """
+    to_axis_mm, to_detector_mm = distances_mm
+    left_mm, columns_per_mm, low_mm, rows_per_mm = lattice
+    views, columns, rows = filtered_shape
+    for view in range(views):
+        cosine, sine, shift_x = poses[view, 0, 0], poses[view, 1, 0], poses[view, 0, 3]
+        radius_mm, z_mm = to_axis_mm + poses[view, 1, 3], bottom_mm + poses[view, 2, 3]
+        for place in range(count):
+            x, y = places_mm[0, place], places_mm[1, place]
+            scale = to_detector_mm / (radius_mm + x * sine + y * cosine)
+            across = min(
+                max(((x * cosine - y * sine + shift_x) * scale - left_mm) * columns_per_mm, 0.0), columns - 2.0
+            )
+            weight = scale * scale * (radius_mm / to_detector_mm)
+            right_share = (across - int(across)) * weight
+            shares[view, 0, place], shares[view, 1, place] = weight - right_share, right_share
+            tracks[view, 0, place] = (view * columns + int(across)) * rows
+            tracks[view, 1, place] = int((z_mm * scale - low_mm) * rows_per_mm * ONE)
+            tracks[view, 2, place] = int(voxel_mm * scale * rows_per_mm * ONE + 0.5)
+
+
+@numba.njit(error_model="numpy")
+def _add_views(
+    sums: np.ndarray, firsts: np.ndarray, count: int, filtered: np.ndarray, tracks: np.ndarray, shares: np.ndarray
+) -> None:
+    rows = filtered.shape[2]
+    # A vector that starts off the detector, at either end, holds only voxels that are discarded later.
+    last_start = np.uintp(rows - 2 * LANES)
+    for a in range(0, len(tracks), 2):
+        b = a + 1
+        for place in range(count):
+            column_a, row_a, step_a = tracks[a, 0, place], tracks[a, 1, place], tracks[a, 2, place]
+            column_b, row_b, step_b = tracks[b, 0, place], tracks[b, 1, place], tracks[b, 2, place]
+            left_a, right_a = splat(shares[a, 0, place]), splat(shares[a, 1, place])
+            left_b, right_b = splat(shares[b, 0, place]), splat(shares[b, 1, place])
+            for voxel in range(firsts[place], firsts[place] + sums.shape[2], LANES):
+                start_a = column_a + np.intp(min(np.uintp(row_a >> FRACTION_BITS), last_start))
+                start_b = column_b + np.intp(min(np.uintp(row_b >> FRACTION_BITS), last_start))
+                total = load(sums, voxel) + bilinear(filtered, start_a, rows, left_a, right_a, row_a, step_a)
+                store(sums, voxel, total + bilinear(filtered, start_b, rows, left_b, right_b, row_b, step_b))
+                row_a += LANES * step_a
+                row_b += LANES * step_b
 
 
 @numba.njit(cache=True, nogil=True)

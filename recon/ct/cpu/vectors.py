@@ -1,6 +1,6 @@
 """A vector of float32 for numba kernels, written as LLVM IR so that installing needs no compiler.
 
-LLVM lowers the arithmetic to whatever the CPU has. Only `interpolate` names instructions, with a portable form behind
+LLVM lowers the arithmetic to whatever the CPU has. Only `bilinear` names instructions, with a portable form behind
 them. Lanes never mix, so results do not depend on the vector's width; a CPU without fused multiply-add rounds twice.
 """
 
@@ -21,6 +21,7 @@ INSTRUCTIONS = "AVX-512" if "+avx512f" in _FEATURES else "AVX2" if "+avx2" in _F
 LANES = 16 if INSTRUCTIONS == "AVX-512" else 8
 # Positions are fixed-point numbers with as many fraction bits as a float32 has.
 FRACTION_BITS = 23
+ONE = 1 << FRACTION_BITS
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 Intrinsic = tuple[Any, Callable[..., Any]]
@@ -79,21 +80,34 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Intrinsic:
 
 
 @intrinsic
-def interpolate(_: Any, low: Any, high: Any, start: Any, step: Any) -> Intrinsic:
-    """Read the table of 2 × LANES values in `low` and `high` linearly, at the fixed-point `start + lane × step`."""
+def bilinear(_: Any, array: Any, index: Any, stride: Any, near: Any, far: Any, position: Any, step: Any) -> Intrinsic:
+    """Blend the lines at `index` and `index + stride` by the weights `near` and `far`, then sample the blend linearly.
+
+    Each lane samples at the fraction of the fixed-point `position`, plus `lane × step`. The step must be under 2, as
+    2 × LANES values of each line are read.
+    """
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        starts, steps = (_splat(builder, value, _INTEGERS) for value in values[2:])
-        positions = builder.add(starts, builder.mul(steps, _INTEGERS(list(range(LANES)))))
+        array, index, stride, near, far, position, step = values
+
+        def blend(start: Any) -> Any:
+            addresses = (
+                _address(context, builder, signature, (array, each)) for each in (start, builder.add(start, stride))
+            )
+            one, other = (builder.load(address, align=4) for address in addresses)
+            return _multiply_add(builder, near, one, builder.fmul(far, other))
+
+        low, high = blend(index), blend(builder.add(index, index.type(LANES)))
+        starts = _splat(builder, builder.and_(position, position.type(ONE - 1)), _INTEGERS)
+        positions = builder.add(starts, builder.mul(_splat(builder, step, _INTEGERS), _INTEGERS(list(range(LANES)))))
         whole = builder.lshr(positions, _every_lane(FRACTION_BITS))
         # Under the exponent of 1.0, the fraction's bits read as 1 + fraction.
-        bits = builder.or_(builder.and_(positions, _every_lane((1 << FRACTION_BITS) - 1)), _every_lane(0x3F800000))
+        bits = builder.or_(builder.and_(positions, _every_lane(ONE - 1)), _every_lane(0x3F800000))
         fraction = builder.fsub(builder.bitcast(bits, _FLOATS), _FLOATS([1.0] * LANES))
-        below = _look_up(builder, values[0], values[1], whole)
-        above = _look_up(builder, values[0], values[1], builder.add(whole, _every_lane(1)))
+        below, above = (_look_up(builder, low, high, each) for each in (whole, builder.add(whole, _every_lane(1))))
         return _multiply_add(builder, fraction, builder.fsub(above, below), below)
 
-    return _VECTOR(low, high, types.int32, types.int32), build
+    return _VECTOR(array, types.intp, types.intp, _VECTOR, _VECTOR, types.int32, types.int32), build
 
 
 def _look_up(builder: Any, low: Any, high: Any, index: Any) -> Any:

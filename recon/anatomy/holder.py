@@ -5,10 +5,10 @@ clear of the animal. Where it never stands clear, its wall is continued along th
 """
 
 import numpy as np
-from scipy import ndimage
 
 from recon.anatomy.grids import binned, block_size
-from recon.anatomy.morphology import Morphology
+from recon.anatomy.morphology import Morphology, holes
+from recon.anatomy.outline import LUNG_RANGE, SOLID
 from recon.volume import Volume
 
 SLAB_MM = 1.2
@@ -16,7 +16,6 @@ THICKEST_MM = 4.4
 CLEAR_MM = 1.5
 SHORTEST_MM = 15.0
 LEAST_SHARE_OF_LENGTH = 0.75
-SOLID = 0.4
 
 
 def remove_holder(ct: Volume) -> bool:
@@ -35,41 +34,47 @@ def _remove_along_first_axis(ct: Volume) -> bool:
     slabs = binned(ct, np.array([1, 1, step]))
     plane = Morphology(ct.spacing_mm[1::-1])
     solid = slabs.array > SOLID
+    # Without its lungs, a chest would pass for a thin tube.
+    solid |= holes(solid, 0) & (slabs.array > LUNG_RANGE[0])
     used = np.flatnonzero(solid.any(axis=(1, 2)))
     if len(used) * slabs.spacing_mm[2] < SHORTEST_MM:
         return False
-    constant = solid[used].mean(axis=0) > LEAST_SHARE_OF_LENGTH
-    free = _standing_clear(solid[used], constant, plane)
-    if free.sum() * np.prod(plane.spacing_zyx_mm) < 1.0:
+    free, hidden = _footprint(solid[used], plane)
+    if not free.any():
         return False
     present = used[solid[used][:, free].mean(axis=1) > 0.5]
-    if not present.size:
-        return False
     alone = np.quantile(slabs.array[present], 0.08, axis=0).astype(np.float32)
-    wall = _continued_wall(free, plane) & constant
-    footprint = (free | wall) & (alone > 0.5 * np.median(alone[free]))
+    half_height = 0.5 * np.median(alone[free])
+    footprint = (free | hidden) & (alone > half_height)
     # The blurred rim is subtracted, so that skin which touches the holder keeps its place.
-    rim = plane.dilate(footprint, 0.45) & ~footprint
-    rim_value = np.where(alone[rim] < 0.5 * np.median(alone[free]), alone[rim], 0)
+    rim = plane.dilate(footprint, 0.45) & (alone < half_height)
     slices = ct.array[max(present[0] - 1, 0) * step : (present[-1] + 2) * step]
-    slices[:, rim] -= rim_value
+    slices[:, rim] -= alone[rim]
     slices[:, footprint] = 0
     return True
 
 
-def _standing_clear(solid: np.ndarray, constant: np.ndarray, plane: Morphology) -> np.ndarray:
-    """The constant columns that are thin, in pieces that lie well off the body somewhere and never inside it."""
-    if not constant.any():
-        return constant
-    chosen = np.unique(np.r_[0:4, -4:0, np.linspace(0, len(solid) - 1, 12).astype(int)] % len(solid))
-    depth = np.array([plane.distance_to(~solid[slab]) for slab in chosen])
-    off_body = np.array([plane.distance_to(slab > THICKEST_MM / 2) for slab in depth]) - THICKEST_MM / 2
-    buried = (depth > THICKEST_MM / 2).mean(axis=0) > 0.25
-    thin = constant & ~buried & (((off_body > 0.3) & solid[chosen]).sum(axis=0) >= 2)
-    clear = thin & (((off_body > CLEAR_MM) & solid[chosen]).sum(axis=0) >= 2)
-    pieces, _ = ndimage.label(thin)
-    often_solid = solid.mean(axis=0) > 0.15
-    return np.isin(pieces, [n for n in np.unique(pieces[clear]) if _has_a_fixed_face(pieces == n, often_solid, plane)])
+def _footprint(solid: np.ndarray, plane: Morphology) -> tuple[np.ndarray, np.ndarray]:
+    """The holder's columns that are somewhere seen apart from the body, and those that never are."""
+    share_solid = solid.mean(axis=0)
+    constant = share_solid > LEAST_SHARE_OF_LENGTH
+    chosen = solid[np.unique(np.r_[0:4, -4:0, np.linspace(0, len(solid) - 1, 12).astype(int)] % len(solid))]
+    depth_mm = np.array([plane.distance_to(~slab) for slab in chosen])
+    off_body_mm = chosen * (
+        np.array([plane.distance_to(slab > THICKEST_MM / 2) for slab in depth_mm]) - THICKEST_MM / 2
+    )
+    buried = (depth_mm > THICKEST_MM / 2 + 0.5).mean(axis=0) > 0.25
+    thin = constant & ~buried & ((off_body_mm > 0.3).sum(axis=0) >= 2)
+    clear = (off_body_mm > CLEAR_MM).sum(axis=0) >= 2
+    free = np.zeros_like(thin)
+    for piece in plane.pieces(thin, 1.0):
+        if (piece & clear).any() and _has_a_fixed_face(piece, share_solid > 0.15, plane):
+            free |= piece
+    if not free.any():
+        return free, free
+    hidden = _continued_wall(free, plane) & constant & ~free
+    # Two rods lie on a line too, but one that runs through the animal.
+    return free, hidden & (np.count_nonzero(hidden & buried) <= 0.1 * np.count_nonzero(hidden))
 
 
 def _has_a_fixed_face(piece: np.ndarray, often_solid: np.ndarray, plane: Morphology) -> bool:
@@ -89,6 +94,6 @@ def _continued_wall(free: np.ndarray, plane: Morphology) -> np.ndarray:
     off_mm = terms @ (a, b, c) / np.maximum(np.hypot(2 * a * x + b, 2 * a * y + c), 1e-6)
     half_wall_mm = np.quantile(np.abs(off_mm[free]), 0.97)
     wall = np.abs(off_mm) <= half_wall_mm
-    is_sheet = half_wall_mm < 1.3 * plane.distance_to(~free).max() and np.hypot(x, y)[free].max() > THICKEST_MM
-    # Two rods lie on a line too, but there is air between them wherever the animal is not.
+    thick_mm = plane.distance_to(~free).max()
+    is_sheet = half_wall_mm < 1.3 * thick_mm and free.sum() * np.prod(plane.spacing_zyx_mm) > 10 * thick_mm**2
     return wall & is_sheet

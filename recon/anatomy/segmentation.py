@@ -21,7 +21,8 @@ FINEST_VOXEL_MM = 0.21
 LEAST_LUNG_MM3 = 80.0
 LEAST_SKELETON_SHARE = 0.005
 NO_MOUSE_BELOW_FIT = 0.5
-DOUBTFUL_BELOW_FIT = 0.65
+DOUBTFUL_BELOW_FIT = 0.72
+LEAST_CAGED_SHARE = 0.2
 CLEAR_ORIENTATION = 1.1
 ADULT_BRAIN_MM3 = (280.0, 700.0)
 
@@ -112,8 +113,8 @@ def _phantom_of_no_stated_material(visible: Visible, found: Survey) -> Segmentat
 def _with_organs(result: Segmentation, guide: Volume, atlas: Atlas, region: Region) -> Segmentation:
     registration = register(guide, atlas)
     fit = round(registration.fit, 3)
-    if fit < NO_MOUSE_BELOW_FIT:
-        doubt = f"The object does not look like a mouse (atlas fit {fit:.2f}), so no organs were placed."
+    if fit < NO_MOUSE_BELOW_FIT or registration.caged_share < LEAST_CAGED_SHARE:
+        doubt = "The object does not have the chest of a mouse, so no organs were placed."
         return replace(result, atlas_fit=fit, doubts=(doubt,))
     paint_organs(result.labels, registration.organs)
     doubts = []

@@ -14,6 +14,7 @@ COARSEST_VOXEL_MM = 2.0
 SMALLEST_FIELD_MM = 5.0
 LARGEST_OBJECT_MM = 300.0
 SMALLEST_OBJECT_MM3 = 50.0
+LARGEST_IMPLANT_MM3 = 300.0
 LEAST_CONTRAST_TO_NOISE = 6.0
 NO_OBJECT = "no object stands out from the air in this volume"
 
@@ -37,7 +38,7 @@ def survey(ct: Volume) -> Survey:
     if not np.isfinite(small.array).all():
         raise DataError("the volume holds values that are NaN or infinite")
     shapes = Morphology.of(small)
-    air, bulk = _grey_levels(small.array[_reconstructed(small.array)])
+    air, bulk = _grey_levels(small.array[_reconstructed(small.array)], small.voxel_mm3)
     solid = small.array > air + 0.4 * (bulk - air)
     thick = largest_piece(shapes.erode(solid, SURVEY_VOXEL_MM))
     if thick.sum() * small.voxel_mm3 < SMALLEST_OBJECT_MM3:
@@ -72,12 +73,12 @@ def _reconstructed(grey: np.ndarray) -> np.ndarray:
     return np.ones(grey.shape, bool)
 
 
-def _grey_levels(grey: np.ndarray) -> tuple[float, float]:
+def _grey_levels(grey: np.ndarray, voxel_mm3: float) -> tuple[float, float]:
     """Two medians with the threshold midway. It climbs from just above air, so it stops at soft tissue, not bone."""
     ordered = np.sort(grey[:: max(1, grey.size // 500_000)]).astype(float)
     air = ordered[ordered.size // 50]
-    threshold = air + 0.05 * (ordered[-1 - ordered.size // 2000] - air)
-    threshold = min(threshold, (air + ordered.mean()) / 2) if ordered.mean() > threshold else threshold
+    bright = np.quantile(ordered, 1 - min(LARGEST_IMPLANT_MM3 / (grey.size * voxel_mm3), 0.1))
+    threshold = air + 0.08 * (bright - air)
     for _ in range(20):
         split = int(np.searchsorted(ordered, threshold, side="right"))
         if not 0 < split < ordered.size:

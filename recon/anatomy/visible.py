@@ -48,7 +48,8 @@ def find_visible(fine: Volume) -> Visible:
     lungs = contrast.find_lungs(coarse, body, lean)
 
     fat = contrast.find_fat(coarse, soft & clear_of_flat_ends(coarse, body), lean)
-    if lean > contrast.LEAN_OVER_FAT[0]:
+    if 2 * np.count_nonzero(fat & soft) > np.count_nonzero(soft):
+        # In a head of fat, the snout can be told from the brain even where no bone parts them.
         brain = largest_piece(shapes.open(brain & ~fat, 0.6))
 
     labels = refined(np.where(fat, np.uint8(Tissue.ADIPOSE), np.uint8(Tissue.MUSCLE)))

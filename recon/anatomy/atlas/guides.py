@@ -42,5 +42,10 @@ class Guides:
         skin_map, lung_map, bone_map = (body.with_array(distance) for distance in maps)
         return cls(skin_map, lung_map, bone_map, centre_mm)
 
+    @property
+    def caged_share(self) -> float:
+        """How much of the lungs' surface has bone near it: most of it, in a rib cage."""
+        return float(np.mean(self.bone.array[np.abs(self.lung.array) < 0.6 * self.lung.spacing_mm.max()] < 2.0))
+
     def paired_with(self, other: "Guides") -> list[tuple[Volume, Volume]]:
         return [(self.skin, other.skin), (self.bone, other.bone), (self.lung, other.lung)]

@@ -26,6 +26,7 @@ SIZE_SPREAD = 0.08
 class Registration:
     organs: Volume  # the atlas's labels on the subject's coarse grid
     fit: float  # the share of skin, lungs or skeleton, whichever is least, that the two have within 1 mm of each other
+    caged_share: float
     runner_up: float  # the cost of the best other orientation, over that of the chosen one
 
 
@@ -41,6 +42,7 @@ def register(guide: Volume, atlas: Atlas) -> Registration:
     return Registration(
         organs=guide.with_array(resampled(atlas.labels, guide, transform)),
         fit=_agreement(subject, model, transform, axis, box),
+        caged_share=subject.caged_share,
         runner_up=min(rivals, default=np.inf) / best.cost,
     )
 

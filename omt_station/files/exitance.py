@@ -24,9 +24,8 @@ def read_exitance(path: Path, labels: Volume, boundary: Boundary) -> np.ndarray:
     if not volume.same_grid(labels):
         raise InputError(f"{path}: its grid ({_grid_text(volume)}) is not that of the labels ({_grid_text(labels)})")
     light = volume.array.astype(float).ravel()
-    for fault, wrong in (("NaN or infinite", ~np.isfinite(light)), ("negative", light < 0)):
-        if wrong.any():
-            raise InputError(f"{path}: the exitance is {fault} in {np.count_nonzero(wrong)} voxels")
+    if negative := np.count_nonzero(light < 0):
+        raise InputError(f"{path}: the exitance is negative in {negative} voxels")
     total, power = light.sum(), light[boundary.voxels]
     light[boundary.voxels] = 0
     if (beside := np.flatnonzero(light)).size:

@@ -2,8 +2,10 @@
 
 import math
 import shutil
+import zlib
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import SimpleITK as sitk
 from isal import igzip
@@ -28,9 +30,14 @@ def read_volume(path: Path) -> Volume:
             raise InputError(f"{path}: expected a 3D volume with one value per voxel, found size {reader.GetSize()}")
         if math.prod(reader.GetSize()) > MAX_VOXELS:
             raise InputError(f"{path}: size {reader.GetSize()} is over the limit of 1024³ voxels")
-        return Volume.from_sitk(reader.Execute())
-    except RuntimeError as error:
-        raise InputError(f"{path}: not a readable volume (expected {', '.join(SUFFIXES)})") from error
+        volume = Volume.from_sitk(reader.Execute())
+        # ITK's NIfTI reader turns NaN, and whatever a cut-off file lacks, into zeros without a word.
+        stored = np.asarray(nibabel.Nifti1Image.load(path).dataobj) if ".nii" in path.suffixes else volume.array
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: damaged, or not a volume (expected {', '.join(SUFFIXES)})") from error
+    if wrong := stored.size - np.count_nonzero(np.isfinite(stored)):
+        raise InputError(f"{path}: the value is NaN or infinite in {wrong} voxels")
+    return volume
 
 
 def read_labels(path: Path) -> Volume:

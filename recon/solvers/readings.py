@@ -28,6 +28,7 @@ class Readings:
     backgrounds: list[Background]
     laser_lights: list[np.ndarray]  # for each band of fluorescence, the modelled excitation in its readings
     lit: bool
+    seen_share: float  # of the skin's area, in any measurement
 
     @property
     def fluorescent(self) -> bool:
@@ -103,7 +104,16 @@ def take_readings(problem: Problem) -> Readings:
         lit = lit or any(
             holds_light(*each, problem.boundary, band.patches) for each in zip(members, noises, strict=True)
         )
-    return Readings(grid, bands, shots, backgrounds(bands, laser_lights) if laser_lights else [], laser_lights, lit)
+    parts = backgrounds(bands, laser_lights) if laser_lights else []
+    return Readings(grid, bands, shots, parts, laser_lights, lit, _seen_share(problem, bands))
+
+
+def _seen_share(problem: Problem, bands: list[Band]) -> float:
+    """Fluorescence is measured only where the laser's own light came through."""
+    seen = np.any([measurement.seen for measurement in problem.measurements], axis=0)
+    if bands and problem.measurements[0].excitation:
+        seen &= np.any([band.used.any(axis=0)[band.patches.patch_of] for band in bands], axis=0)
+    return float(problem.boundary.area_mm2[seen].sum() / problem.boundary.area_mm2.sum())
 
 
 def _shared_by_shots(measurement: Measurement) -> tuple[float, float] | None:

@@ -69,7 +69,7 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
 
     shapes: Sequence[Shape] = outcome.fit.sources
     sources = [trust.describe(problem, outcome, shape) for shape in shapes]
-    predicted, reasons = outcome.predicted, trust.coverage_doubts(problem)
+    predicted, reasons = outcome.predicted, trust.coverage_doubts(readings.seen_share)
     if alone:
         fitted, shapes = sources, proposal.balls
         sources = [trust.checked_against(problem.labels, ball, fitted) for ball in proposal.balls]
@@ -85,7 +85,7 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
         density=(alone and proposal.density) or source_map(problem.labels, shapes),
         predicted=readings.on_skin(problem, predicted, in_cells),
         fluence=(alone and proposal.fluence) or fluence_map(problem, readings.bands[0], outcome.optics[0], in_cells),
-        details=_details(problem, outcome) | proposal.details,
+        details=_details(readings, outcome) | proposal.details,
     )
 
 
@@ -124,7 +124,7 @@ def _propose(problem: Problem, readings: Readings, method: str, model: Path | No
 
 def _without_sources(problem: Problem, method: str, readings: Readings) -> Solution:
     """Darkness means no source only if enough of the body was looked at."""
-    doubts = trust.coverage_doubts(problem)
+    doubts = trust.coverage_doubts(readings.seen_share)
     if not readings.bands and any(measurement.excitation for measurement in problem.measurements):
         doubts.append("no laser light came through the body, so fluorescence could not be measured")
     return Solution(
@@ -134,7 +134,7 @@ def _without_sources(problem: Problem, method: str, readings: Readings) -> Solut
         sources=[],
         density=source_map(problem.labels, []),
         predicted=[np.zeros(len(problem.boundary)) for _ in problem.measurements],
-        details={"surface_seen": trust.seen_share(problem)},
+        details={"surface_seen": readings.seen_share},
     )
 
 
@@ -151,12 +151,12 @@ def _optics_table(optics: Optics) -> dict[str, object]:
     }
 
 
-def _details(problem: Problem, outcome: Outcome) -> dict[str, object]:
+def _details(readings: Readings, outcome: Outcome) -> dict[str, object]:
     bands = outcome.model.bands
     return {
         "misfit": outcome.misfit,
         "model_error": outcome.fit.whitening.sizes.model_error,
         "noise_factor": outcome.fit.whitening.sizes.noise_factor,
-        "surface_seen": trust.seen_share(problem),
+        "surface_seen": readings.seen_share,
         "optics": {f"{b.wavelength_nm:g}": _optics_table(o) for b, o in zip(bands, outcome.optics, strict=True)},
     } | {part.name: part.power for part in outcome.fit.backgrounds}

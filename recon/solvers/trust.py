@@ -93,14 +93,10 @@ def disagreements(method: str, found: Sequence[Source], fitted: Sequence[Source]
     ]
 
 
-def seen_share(problem: Problem) -> float:
-    seen = np.any([measurement.seen for measurement in problem.measurements], axis=0)
-    return float(problem.boundary.area_mm2[seen].sum() / problem.boundary.area_mm2.sum())
-
-
-def coverage_doubts(problem: Problem) -> list[str]:
-    share = seen_share(problem)
-    return [f"only {share:.0%} of the surface was seen; take more views"] if share < LEAST_SEEN_SHARE else []
+def coverage_doubts(seen_share: float) -> list[str]:
+    if seen_share >= LEAST_SEEN_SHARE:
+        return []
+    return [f"only {seen_share:.0%} of the surface was seen well enough to measure; take more views"]
 
 
 def fit_doubts(outcome: Outcome, sources: Sequence[Source]) -> list[str]:

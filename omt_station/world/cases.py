@@ -10,7 +10,7 @@ from pydantic import Field
 from calibration.stage import StagePose
 from drivers.simulated.scene import Band
 from omt_station.files.volumes import read_labels, read_volume
-from omt_station.world.glow import Shot
+from omt_station.world.fluorescence import Shot
 from protocols.documents import Document, read_document
 from protocols.errors import InputError
 from recon.light.boundary import find_boundary

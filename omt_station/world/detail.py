@@ -7,12 +7,12 @@ from dataclasses import dataclass
 class Detail:
     voxel_mm: float
     packets: int  # for each source and band
-    beam_packets: int  # for each laser shot
+    laser_cell_mm: float
     traced_px: int  # a larger image is traced at this size, then enlarged
     lens_samples: int
 
 
 DETAILS = {
-    "fine": Detail(voxel_mm=0.25, packets=1_500_000, beam_packets=400_000, traced_px=256, lens_samples=32),
-    "coarse": Detail(voxel_mm=0.8, packets=30_000, beam_packets=20_000, traced_px=128, lens_samples=6),
+    "fine": Detail(voxel_mm=0.25, packets=1_500_000, laser_cell_mm=0.6, traced_px=256, lens_samples=32),
+    "coarse": Detail(voxel_mm=0.8, packets=30_000, laser_cell_mm=1.2, traced_px=128, lens_samples=6),
 }

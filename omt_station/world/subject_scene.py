@@ -36,6 +36,7 @@ class Body:
 class SubjectScene:
     def __init__(self, rig: TrueRig, body: Body, emission: Emission, detail: Detail, laser_nm: float) -> None:
         self._rig, self._body, self._emission, self._detail, self._laser_nm = rig, body, emission, detail, laser_nm
+        self._skin, self._projector = Skin(body.labels, body.boundary), Projector(body.attenuation)
         self._lenses: dict[int, Lens] = {}
         self._last_hits: tuple[bytes, np.ndarray] | None = None
         takes = [
@@ -72,14 +73,6 @@ class SubjectScene:
 
     def gamma_hits_per_s(self, state: RigState) -> float:
         return self._emission.gamma_hits_per_s(state.time_s)
-
-    @cached_property
-    def _skin(self) -> Skin:
-        return Skin(self._body.labels, self._body.boundary)
-
-    @cached_property
-    def _projector(self) -> Projector:
-        return Projector(self._body.attenuation)
 
     def _placement(self, state: RigState, after_the_switch: bool) -> tuple[np.ndarray, np.ndarray]:
         """Rotation and shift from the body's frame to the fixed one. The switch is from one detector to the other."""

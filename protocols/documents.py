@@ -43,18 +43,13 @@ class Source:
         return cls(str(path), read_tree(path))
 
     def validate(self, model: type[Model], context: dict[str, Any] | None = None) -> Model:
-        try:
-            return model.model_validate(_plain(self.root), context=context)
-        except ValidationError as first:
-            # What looks like a number is text after all where the schema wants text: the ID 1.10 keeps its zero.
-            for error in first.errors():
-                node = self._find(error["loc"])[0]
-                if error["type"] in WANTED_TEXT and node.content not in ("", "~"):
-                    node.quoted = True
-        try:
-            return model.model_validate(_plain(self.root), context=context)
-        except ValidationError as second:
-            raise InputError(self._explain(second.errors(), model)) from None
+        while True:
+            try:
+                return model.model_validate(_plain(self.root), context=context)
+            except ValidationError as refusal:
+                errors = refusal.errors()
+            if not sum(map(self._read_another_way, errors)):
+                raise InputError(self._explain(errors, model))
 
     def where(self, location: Location) -> str:
         """`file, line N: a.b`, for the deepest part of `location` that the file holds."""
@@ -71,6 +66,20 @@ class Source:
                 node = node.content[part]
                 line, path = node.line, f"{path}[{part + 1}]"
         return node, line, path.removeprefix(".")
+
+    def _read_another_way(self, error: ErrorDetails) -> bool:
+        """Where the schema wants text, the ID 1.10 keeps its zero. Where it offers choices, case does not matter."""
+        context = error.get("ctx", {})
+        tag_key = [context["discriminator"].strip("'")] if error["type"] == "union_tag_invalid" else []
+        node = self._find([*error["loc"], *tag_key])[0]
+        if not isinstance(node.content, str) or node.is_reread:
+            return False
+        if error["type"] in WANTED_TEXT:
+            node.quoted = node.is_reread = True
+        for choice in _choices(context.get("expected") or context.get("expected_tags")):
+            if choice.lower() == node.content.lower():
+                node.content, node.is_reread = choice, True
+        return node.is_reread
 
     def _explain(self, errors: list[ErrorDetails], model: type[BaseModel]) -> str:
         # A misspelt key also shows as a missing one, and a wrong item as a short list. Give the causes alone.
@@ -94,7 +103,7 @@ class Source:
             near = difflib.get_close_matches(key, list(node.key_lines), n=1)
             return f"`{key}` is missing. " + (f"Did you mean it for `{near[0]}`?" if near else "Add it.")
         if kind == "union_tag_invalid":
-            choices = re.findall(r"'([^']*)'", context["expected_tags"])
+            choices = _choices(context["expected_tags"])
             return f"`{_short(context['tag'])}` is unknown. {suggestion(context['tag'], choices)}"
         if kind in ("model_type", "dict_type", "model_attributes_type"):
             return "expected lines of the form `key: value` here."
@@ -155,6 +164,10 @@ def _models(annotation: object, seen: set[type]) -> Iterator[type[BaseModel]]:
             yield from _models(field.annotation, seen)
     for argument in get_args(annotation):
         yield from _models(argument, seen)
+
+
+def _choices(listed: object) -> list[str]:
+    return re.findall(r"'([^']*)'", str(listed))
 
 
 def _hint(text: str) -> str:

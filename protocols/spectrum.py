@@ -20,20 +20,22 @@ WAVELENGTH_HEADING = re.compile(r"wave|lambda|λ|\bnm\b|_nm\b", re.IGNORECASE)
 def read_spectrum(path: Path) -> Spectrum:
     """(nm, emission relative to the peak) by rising wavelength, from two columns under any title and header."""
     rows = _rows(path)
-    first = next((place for place, (_, cells) in enumerate(rows) if NUMBER.fullmatch(cells[0])), len(rows))
+    first = next((place for place, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
+    # A line just above that holds a number is a damaged row, not a heading.
+    first -= first > 0 and any(map(NUMBER.fullmatch, rows[first - 1][1]))
     heading = rows[first - 1][1] if first else []
-    swapped = len(heading) == 2 and WAVELENGTH_HEADING.search(heading[1]) and not WAVELENGTH_HEADING.search(heading[0])
-    _check_decimal_marks([cells[0 if swapped else -1] for _, cells in rows[first:] if _is_data(cells)], path)
+    swapped = len(heading) >= 2 and WAVELENGTH_HEADING.search(heading[1]) and not WAVELENGTH_HEADING.search(heading[0])
+    _check_decimal_marks([cells[0 if swapped else 1] for _, cells in rows[first:] if _is_data(cells)], path)
     points: dict[float, float] = {}
     for line, cells in rows[first:]:
         if cells == heading:
             continue
-        if len(cells) != 2 or not _is_data(cells):
+        if not _is_data(cells) or any(map(NUMBER.fullmatch, cells[2:])):
             raise InputError(
                 f"{path}, line {line}: expected two numbers, the wavelength in nm and the emission, "
                 f"but found `{' | '.join(cells)[:60]}`. Keep just those two columns, with no thousands separators."
             )
-        nm, emission = (float(cell.replace(",", ".")) for cell in (cells[::-1] if swapped else cells))
+        nm, emission = (float(cell.replace(",", ".")) for cell in (cells[1::-1] if swapped else cells[:2]))
         if not LOWEST_NM <= nm <= HIGHEST_NM or not math.isfinite(emission):
             raise InputError(f"{path}, line {line}: expected a wavelength in nm, then a finite emission.")
         if points.setdefault(nm, emission) != emission:
@@ -57,11 +59,11 @@ def _rows(path: Path) -> list[tuple[int, list[str]]]:
     except csv.Error:
         raise InputError(f"{path}: not a table of text. Save it as CSV in UTF-8.") from None
     best = max(tables, key=lambda table: sum(map(_is_data, table)))
-    return [(line, cells) for line, cells in enumerate(best, 1) if cells and not cells[0].startswith("#")]
+    return [(line, cells) for line, cells in enumerate(best, 1) if cells and not re.match(r"#(\s|$)", cells[0])]
 
 
 def _is_data(cells: list[str]) -> bool:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= 2 and bool(NUMBER.fullmatch(cells[0]))
+    return len(cells) >= 2 and all(map(NUMBER.fullmatch, cells[:2]))
 
 
 def _check_decimal_marks(emissions: list[str], path: Path) -> None:

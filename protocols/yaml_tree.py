@@ -19,6 +19,7 @@ class Node:
     line: int
     content: "str | list[Node] | dict[str, Node]"
     quoted: bool = False
+    is_reread: bool = False  # the schema has had it read another way, which happens once
     # Both count what aliases expand to, so that a small file cannot unfold into a huge value.
     size: int = 1
     height: int = 1
@@ -40,7 +41,7 @@ def read_tree(source: Path) -> Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
-            f"{source}, line {line}: not valid YAML ({error.problem}). Indent with spaces, not tabs, "
+            f"{source}, line {line}: not valid YAML ({error.problem}). Use plain spaces, not tabs or no-break spaces, "
             "put a space after each colon, and put quotes round text that holds a colon or a #."
         ) from None
     except yaml.YAMLError:

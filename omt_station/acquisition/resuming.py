@@ -152,7 +152,7 @@ def _check_subject(remainder: Remainder, retake: Retake) -> str:
             how = "too far to measure, or is another one" if math.isinf(moved_mm) else f"about {moved_mm:.1f} mm"
             raise ScanStopped(
                 f"the subject has moved since the scan stopped ({how}; the limit is {tolerance_mm:g} mm). "
-                "No frame was added. Start a new scan"
+                "No frame was added. Put it back exactly as it was, or start a new scan"
             )
         found_mm += [] if moved_mm is None else [moved_mm]
     if not found_mm:

@@ -13,17 +13,21 @@ from protocols.planning.steps import Pose, Position, Step
 
 def timed(steps: Iterable[Step], devices: DevicesConfig, start: Position) -> Iterator[Step]:
     """Numbers the steps, and says for each whether the tube stays on from the one before."""
-    pose, slot, beam, exposing_s = Pose(0.0, 0.0, start.lift_mm), 1, None, 0.0
+    pose, slot, beam, now_s = Pose(0.0, 0.0, start.lift_mm), 1, None, 0.0
+    started_through_s: dict[int, float] = {}
     for index, step in enumerate(steps):
         travel_s = _travel_s(pose, step.pose or pose, devices)
         # The tube emits while it ramps, so switching it off spares the animal only during a longer move.
         keeps_beam = beam is not None and step.beam == beam and travel_s <= timing.TUBE_RAMP_S
-        leading_s = travel_s + (timing.wheel_move_s(slot, step.filter.slot) if step.filter else 0.0)
-        leading_s = max(leading_s, step.interval_s - exposing_s)
+        new_slot = step.filter.slot if step.filter else slot
+        waiting_s = started_through_s.get(new_slot, 0.0) + step.interval_s - now_s
+        leading_s = max(travel_s + timing.wheel_move_s(slot, new_slot), waiting_s)
+        started_through_s[new_slot] = now_s + leading_s
         exposing_s = _switching_s(step, keeps_beam, devices) + _frame_s(step, devices)
         xray_s = exposing_s + travel_s * keeps_beam if step.beam else 0.0
         yield replace(step, index=index, keeps_beam=keeps_beam, duration_s=leading_s + exposing_s, xray_s=xray_s)
-        pose, slot, beam = step.pose or pose, step.filter.slot if step.filter else slot, step.beam
+        pose, slot, beam = step.pose or pose, new_slot, step.beam
+        now_s += leading_s + exposing_s
 
 
 def _travel_s(start: Pose, end: Pose, devices: DevicesConfig) -> float:

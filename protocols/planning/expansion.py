@@ -102,11 +102,13 @@ class _Expansion:
         if block.exposure_s == "auto":
             yield from self._tests(measured, poses, number)
             poses = self._poses(block, series.limits)
-        for pose in poses:
-            yield from (replace(step, pose=pose) for step in photos)
-            for repeat, (place, step) in itertools.product(range(block.count), enumerate(measured)):
-                wait_s = block.interval_s if block.interval_s and repeat and not place else 0.0
-                yield replace(step, pose=pose, interval_s=wait_s)
+        exposures = [*photos, *measured]
+        for _ in range(1, block.count):
+            exposures += [replace(measured[0], interval_s=block.interval_s or 0.0), *measured[1:]]
+        for view, pose in enumerate(poses):
+            # Every other view runs backwards, which spares the filter wheel its way back.
+            is_backwards = view % 2 == 1 and not block.interval_s
+            yield from (replace(step, pose=pose) for step in (exposures[::-1] if is_backwards else exposures))
         if block.repeat_first_view:
             again = self._nearest_turn(poses[0], poses[-1], series.limits)
             yield from (replace(step, pose=again, reference=True) for step in (*photos, *measured))

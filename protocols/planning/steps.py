@@ -46,7 +46,7 @@ class Step:
     laser_mw: float | None = None
     beam: tuple[float, float] | None = None  # kV and µA
     auto: AutoExposure | None = None
-    interval_s: float = 0.0  # at least this long after the start of the frame before
+    interval_s: float = 0.0  # at least this long after the start of the last frame through the same filter
     reference: bool = False
     index: int = 0
     keeps_beam: bool = False  # the tube stays on from the step before

@@ -19,6 +19,7 @@ from protocols.planning.steps import Plan, Step
 from protocols.planning.summary import TITLES
 from protocols.running.cooling import POLL_S, Thermostat
 from protocols.running.exposure import Exposures
+from protocols.running.flats import check_flat_is_unshadowed
 from protocols.running.outlets import Listener, Progress, Sink
 from protocols.running.recorder import Recorder
 from protocols.running.taking import FrameTaker
@@ -92,6 +93,8 @@ class _Run:
         for step in self._steps:
             self._report(TITLES[step.kind], step.duration_s)
             record, pixels = self._taker.take(self._exposures.resolved(step))
+            if step.kind == FrameKind.CT_FLAT:
+                check_flat_is_unshadowed(pixels)
             self._recorder.frame(record, pixels)
             if step.kind == FrameKind.TEST:
                 self._exposures.observe(step, pixels)

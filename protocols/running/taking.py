@@ -34,7 +34,8 @@ class FrameTaker:
         self._slot: int | None = None
         self._beam: Reported = {}
         self._last_index: int | None = None
-        self._last_start_s = -np.inf
+        self._last_start_s = 0.0
+        self._started_through_s: dict[int | None, float] = {}  # by filter slot
 
     def go_to_start(self, rehome: bool) -> None:
         start = self._plan.start
@@ -57,7 +58,7 @@ class FrameTaker:
                 self._recorder.event(
                     Note(time_s=self._recorder.time_s(), text=f"{lost}; frame {step.index} was retaken")
                 )
-        self._last_index = step.index
+        self._last_index, self._started_through_s[self._slot] = step.index, self._last_start_s
         return self._record(step, reported), pixels
 
     def park(self) -> None:
@@ -89,7 +90,7 @@ class FrameTaker:
         if step.filter:
             self._turn_wheel(step.filter.slot)
         if step.interval_s:
-            self._devices.clock.sleep_until(self._last_start_s + step.interval_s)
+            self._devices.clock.sleep_until(self._started_through_s.get(self._slot, -np.inf) + step.interval_s)
 
     def _move(self, axis: Axis, target: float) -> None:
         if self._sent_to.get(axis) != target:

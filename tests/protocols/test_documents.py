@@ -20,6 +20,7 @@ class Sheet(Document):
     subject: str = ""
     exposure_s: float = 1.0
     count: int = 1
+    mode: Literal["fast", "slow"] = "fast"
     folder: Path | None = None
     lenses: tuple[Lens, ...] = ()
 
@@ -51,6 +52,10 @@ def test_bom_and_line_ends_change_nothing(read, encoding, newline):
     text = "subject: µ7\nfolder: 2024\nlenses:\n  - focal_length_mm: 17\n    binning: 4\n    is_fitted: no\n"
     expected = Sheet(subject="µ7", folder="2024", lenses=[Lens(focal_length_mm=17, binning=4, is_fitted=False)])
     assert read(text.replace("\n", newline).encode(encoding)) == expected
+
+
+def test_a_choice_may_be_typed_in_either_case(read):
+    assert read("mode: Slow").mode == "slow"
 
 
 def test_anchors_and_merges_work(read):

@@ -80,6 +80,10 @@ def test_nightly_darks_neither_move_nor_emit():
     assert not any(step.pose or step.beam or step.laser_mw or step.filter for step in plan_of("darks").steps)
 
 
+def test_letter_case_does_not_matter_in_a_choice(edited):
+    assert edited("ct", "take: ct", "take: CT\n    full_well: High").steps == plan_of("ct").steps
+
+
 def test_darks_wait_for_an_automatic_exposure(edited):
     plan = edited("blt", "exposure_s: 20", "exposure_s: auto")
     assert of_kind(plan, FrameKind.TEST)[-1].index < of_kind(plan, FrameKind.DARK)[0].index

@@ -30,6 +30,7 @@ def test_a_spectrum_reads_the_same_however_it_was_saved(tmp_path, text):
         ("600,1\n650,n/a\n700,2\n", "line 2"),
         ("nm,emission\n600,n/a\n650,1\n700,2\n", "line 2"),
         ("600,1,5\n650,2,5\n", "two columns"),
+        ("nm,emission\n#N/A,1\n650,1\n700,2\n", "line 2"),
         ("0.6,1\n0.7,2\n", "in nm"),
         ("600,1\n600,2\n", "twice"),
         ("600,1\n700,-1\n", "positive"),

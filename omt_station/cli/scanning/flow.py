@@ -47,13 +47,13 @@ def scan_and_reconstruct(command: Command, scan: Callable[[Rig, ScanListener], S
             rig = stack.enter_context(rig_at_terminal(command.station, command.speed))
             with closing(TerminalProgress(start_reconstruction)) as progress:
                 outcome = scan(rig, progress)
-        except (Aborted, DeviceError) as error:
-            _never_started(command, error)
+        except (Aborted, DeviceError, OSError) as error:
+            never_started(command, error)
         report_ending(outcome)
         is_completed = outcome.ending.status == Status.COMPLETED
         result, problem = _reconstruction(workers[0], outcome.folder) if workers and is_completed else (None, "")
         # Printed while the rig is still open: closing a real camera takes minutes.
-        _print_answer(command, outcome, result, problem)
+        print_answer(command, outcome, result, problem)
     if problem or not is_completed:
         raise typer.Exit(EXIT_FAILED)
 
@@ -70,7 +70,7 @@ def _reconstruction(worker: BackgroundReconstruction, folder: Path) -> tuple[Res
         return None, str(error)
 
 
-def _print_answer(command: Command, outcome: ScanOutcome, result: Result | None, problem: str) -> None:
+def print_answer(command: Command, outcome: ScanOutcome, result: Result | None, problem: str) -> None:
     scan, ending = Scan(outcome.folder), outcome.ending
     frames, expected = len(scan.frames()), scan.description.expected_frames
     if command.as_json:
@@ -88,7 +88,7 @@ def _print_answer(command: Command, outcome: ScanOutcome, result: Result | None,
     print(describe(result) + "\n" if result else "", end="", flush=True)
 
 
-def _never_started(command: Command, error: Exception) -> NoReturn:
+def never_started(command: Command, error: Exception) -> NoReturn:
     with suppress(OSError):
         note(f"omt: {error}. No frame was taken.")
     if command.as_json:

@@ -133,6 +133,17 @@ def test_flats_need_the_operators_word(rig, asked):
     assert len(Scan(run_scan(rig, STATION, replace(asked, chamber_confirmed=True)).folder).frames()) == 2
 
 
+def test_flats_stop_at_a_shadow_whatever_was_confirmed(rig, asked):
+    class Occupied(LitChamber):
+        def xrays(self, state, binning):
+            return np.tile(np.where(np.abs(np.arange(32) - 16) < 5, 0.3, 1.0), (32, 1))
+
+    flats = protocol_of({"take": "ct_flats", "darks": 0}, chamber="empty")
+    asked = replace(asked, protocol=flats, chamber_confirmed=True, world=StampedWorld(Occupied()))
+    scan = Scan(run_scan(rig, STATION, asked).folder)
+    assert "in the X-ray beam" in scan.ending.reason and not scan.frames()
+
+
 def test_too_little_disk_is_refused(asked):
     greedy = STATION.model_copy(update={"acquisition": STATION.acquisition.model_copy(update={"spare_disk_mb": 1e12})})
     with pytest.raises(InputError, match="MB of disk is free"):
@@ -152,10 +163,13 @@ def test_automatic_exposure_fills_the_brightest_view_and_survives_a_resume(rig, 
     assert 8_000 < max(scan.pixels(frame).max() for frame in scan.frames(FrameKind.LUMINESCENCE)) < 30_000
 
 
-def test_kinetic_frames_come_once_a_minute(rig, asked):
-    scan = Scan(run_scan(rig, STATION, replace(asked, protocol=load_protocol("kinetic"))).folder)
-    times_s = [frame.time_s for frame in scan.frames(FrameKind.LUMINESCENCE)]
-    assert [later - earlier for earlier, later in itertools.pairwise(times_s)] == pytest.approx([60] * 29, abs=0.3)
+def test_kinetic_frames_keep_their_interval_in_each_band(rig, asked):
+    series = {"take": "luminescence", "filters_nm": [620, 680], "exposure_s": 5, "count": 4, "interval_s": 60}
+    asked = replace(asked, protocol=protocol_of(series))
+    frames = Scan(run_scan(rig, STATION, asked).folder).frames(FrameKind.LUMINESCENCE)
+    times_s = [frame.time_s for frame in frames if frame.wavelength_nm == 620]
+    assert [later - earlier for earlier, later in itertools.pairwise(times_s)] == pytest.approx([60] * 3, abs=0.3)
+    assert plan_scan(STATION, asked).duration_s == pytest.approx(frames[-1].time_s + 5 - times_s[0], abs=2)
 
 
 @pytest.mark.parametrize(

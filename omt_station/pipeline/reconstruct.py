@@ -2,25 +2,27 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from calibration.camera.radiometry import RADIANCE_UNIT
 from calibration.errors import DataError
 from omt_station.calibrations.records import Kind
 from omt_station.files.volumes import read_volume
-from omt_station.pipeline.anatomy_stage import find_anatomy, read_tissue_labels
-from omt_station.pipeline.ct_stage import ct_file
 from omt_station.pipeline.folders import publish, sole_use
 from omt_station.pipeline.job import Job
 from omt_station.pipeline.options import Progress, ReconOptions, ReconstructionError, silent
-from omt_station.pipeline.planar import planar_fields, planar_pictures
-from omt_station.pipeline.result import Result
+from omt_station.pipeline.result import Modality, Result
 from omt_station.pipeline.settings import missing_frames_notes, scan_settings
-from omt_station.pipeline.tomography import light_frames, locate_sources
+from omt_station.pipeline.stages.anatomy import find_anatomy, read_tissue_labels
+from omt_station.pipeline.stages.ct import ct_file
+from omt_station.pipeline.stages.planar import planar_fields, planar_pictures
+from omt_station.pipeline.stages.tomography import light_frames, locate_sources
 from omt_station.report.evidence import Evidence
 from protocols.errors import InputError
 from protocols.frames import FrameKind, Status
+from recon.anatomy import material_named
 from recon.solvers.solve import check_method, warm_up
+from recon.volume import Volume
 
 ARBITRARY_UNIT = "arbitrary units"
 ANATOMY_OPTIONS = ("labels", "atlas", "material")
@@ -61,6 +63,8 @@ def prepare_scan(scan: Path, progress: Progress = silent) -> None:
 def _check(job: Job, given: ReconOptions) -> None:
     folder, modality = job.scan.folder, job.protocol.modality
     check_method(given.method)
+    if job.options.material:
+        material_named(job.options.material)
     if job.scan.status == Status.RUNNING:
         raise InputError(f"{folder}: this scan is still running")
     if modality not in OPTIONS_OF_MODALITY:
@@ -72,24 +76,33 @@ def _check(job: Job, given: ReconOptions) -> None:
 
 def _reconstruct(job: Job) -> Result:
     frames, ct_path = light_frames(job), None
+    own_labels = read_tissue_labels(job.options.labels) if job.options.labels else None
     if job.protocol.modality in ("planar", "kinetic"):
         fields, evidence = planar_fields(job, frames), Evidence(pictures=planar_pictures(job, frames))
+    elif job.protocol.modality == "ct":
+        fields, evidence = _ct_alone(job, ct_path := ct_file(job), own_labels)
     else:
-        own_labels = read_tissue_labels(job.options.labels) if job.options.labels else None
-        ct_path = ct_file(job)
-        ct, anatomy = read_volume(ct_path), find_anatomy(job, ct_path, own_labels)
+        anatomy = find_anatomy(job, ct_path := ct_file(job), own_labels)
         job.notes += anatomy.notes
-        if job.protocol.modality == "ct":
-            fields, evidence = {"method": "fdk", "verdict": "ok"}, Evidence(ct, anatomy.body.labels)
-            job.notes += anatomy.doubts
-            if not job.calibrations.has(Kind.CT_GEOMETRY):
-                job.doubts.append("The CT's geometry is not calibrated, so its positions and lengths are not backed.")
-        else:
-            fields, evidence = locate_sources(job, ct, anatomy, frames)
+        fields, evidence = locate_sources(job, read_volume(ct_path), anatomy, frames)
         fields["details"] = fields.get("details", {}) | {"anatomy": anatomy.summary}
     job.progress("Writing the report")
     result = _result(job, fields | _units(job, fields))
     return publish(job.reconstructions, result, replace(evidence, settings=scan_settings(job)), ct_path)
+
+
+def _ct_alone(job: Job, ct_path: Path, own_labels: Volume | None) -> tuple[dict[str, Any], Evidence]:
+    """The CT is the result, whatever it holds; labels are an extra."""
+    if not job.calibrations.has(Kind.CT_GEOMETRY):
+        job.doubts.append("The CT's geometry is not calibrated, so its positions and lengths are not backed.")
+    fields, ct = {"method": "fdk", "verdict": "ok"}, read_volume(ct_path)
+    try:
+        anatomy = find_anatomy(job, ct_path, own_labels)
+    except DataError as error:
+        job.notes.append(f"No tissues were labelled: {error}.")
+        return {**fields}, Evidence(ct)
+    job.notes += [*anatomy.notes, *anatomy.doubts]
+    return {**fields, "details": {"anatomy": anatomy.summary}}, Evidence(ct, anatomy.body.labels)
 
 
 def _units(job: Job, fields: dict[str, Any]) -> dict[str, Any]:
@@ -114,7 +127,7 @@ def _result(job: Job, fields: dict[str, Any]) -> Result:
     return Result(
         **fields,
         notes=[*missing_frames_notes(job), *job.calibrations.caveats, *job.notes],
-        modality=job.protocol.modality,
+        modality=cast(Modality, job.protocol.modality),
         simulated=job.scan.description.simulated,
         subject=job.scan.description.subject,
         scan=job.scan.folder,

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from omt_station.pipeline.ct_stage import planned_views
 from omt_station.pipeline.job import Job
+from omt_station.pipeline.stages.ct import planned_views
 from omt_station.scans.journal import Frame, Note
 from protocols.frames import FrameKind, Status
 

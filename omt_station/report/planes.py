@@ -128,4 +128,4 @@ def anatomy_figures(ct: Volume | None, labels: Volume | None, sources: Sequence[
 
 def tissue_legend(labels: Volume) -> dict[str, str]:
     present = np.flatnonzero(np.bincount(labels.array.ravel()))
-    return {tissue_name(int(label)): "rgb({} {} {})".format(*_colours(label)) for label in present if label}
+    return {tissue_name(int(label)): "rgb({} {} {})".format(*_colours(np.asarray(label))) for label in present if label}

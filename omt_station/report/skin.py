@@ -41,7 +41,7 @@ class _Viewpoint:
         shade = self.spread(self.facing * self.area_mm2) / np.maximum(self.spread(self.area_mm2), 1e-12)
         colour = glow(np.sqrt(np.clip(np.nan_to_num(exitance) / peak, 0, 1)))
         rgb = blend(grey((0.25 + 0.35 * shade) * self.body), colour, np.isfinite(exitance))
-        return Panel(png_uri(rgb), *self.body.shape[::-1], f"{caption} {self.name}")
+        return Panel(png_uri(rgb), self.body.shape[1], self.body.shape[0], f"{caption} {self.name}")
 
 
 def _viewpoint(boundary: Boundary, pixel_mm: float, name: str, right: np.ndarray, up: np.ndarray) -> _Viewpoint:

@@ -50,7 +50,7 @@ def place_labels(labels: Volume, found: Body) -> Placement:
     as_written = _try(labels, np.zeros(3), found, "was used where its header places it")
     best = as_written
     for shift_mm, how in ((to_origin_mm, "its grid's centre at the origin"), (to_centroid_mm, "its body on the CT's")):
-        account = "was moved by ({:.2f}, {:.2f}, {:.2f}) mm, to put {}".format(*shift_mm, how)
+        account = f"was moved by ({', '.join(f'{mm:.2f}' for mm in shift_mm)}) mm, to put {how}"
         trial = _try(labels, shift_mm, found, account)
         if trial.dice > best.dice + CLEARLY_BETTER:
             best = trial

@@ -29,7 +29,8 @@ def total_flux(radiance: CorrectedFrame, pixel_mm: float) -> Flux:
     scale = np.pi * pixel_mm**2 * CM2_PER_MM2
     sigma = np.sqrt(np.sum(radiance.sigma[region] ** 2, dtype=float))
     peak = cv2.GaussianBlur(radiance.values, (0, 0), PEAK_SMOOTHING_MM / pixel_mm).max()
-    return Flux(scale * float(radiance.values[region].sum(dtype=float)), scale * float(sigma), float(peak), lit.any())
+    total = radiance.values[region].sum(dtype=float)
+    return Flux(scale * float(total), scale * float(sigma), float(peak), bool(lit.any()))
 
 
 def peak_time_s(times_s: np.ndarray, fluxes: np.ndarray, sigmas: np.ndarray) -> float | None:

@@ -9,14 +9,13 @@ import numpy as np
 from scipy import ndimage
 
 from calibration.camera.sensor import CorrectedFrame
-from omt_station.pipeline.emitters import Emitter
-from omt_station.pipeline.frames import CameraFrames, band_name, evenly_chosen, view_of
 from omt_station.pipeline.job import Job
+from omt_station.pipeline.stages.emitters import Emitter
+from omt_station.pipeline.stages.frames import CameraFrames, band_name, evenly_chosen, view_of
 from omt_station.report.evidence import CameraPicture
 from omt_station.scans.journal import Frame
 from protocols.frames import FrameKind
-from recon.light.sources import Beam
-from recon.solvers.problem import Excitation, Measurement
+from recon.solvers.problem import Measurement
 from recon.surface.cleaning import lit_region, remove_offset
 from recon.surface.drift import brightness_change, drift_rate_per_s
 from recon.surface.mapping import SurfaceLight
@@ -29,7 +28,6 @@ MAX_PHOTOS_CHECKED = 24
 MAX_STRAY_SHARE = 0.2
 STRAY_SIGMAS = 8.0
 MAX_DRIFT_FACTOR = 2.0
-LEAKAGE_UNCERTAINTY = 0.3
 
 
 @dataclass(eq=False)
@@ -52,27 +50,15 @@ class LightStage:
         views = [[frame for frame in frames if frame.wavelength_nm == band and not frame.reference] for band in bands]
         shown = {frame.index for band in views for frame in evenly_chosen(band)}
         for frame in frames:
-            if (radiance := self._on_body(frame, frame.index in shown)) is not None:
-                self._count_stray_light(radiance, self._sight(frame))
+            if (radiance := self.on_body(frame, frame.index in shown)) is not None:
+                self._count_stray_light(radiance, self.sight(frame))
                 brightness = _mean_exponential(rate_per_s, frame.time_s - start_s, frame.exposure_s)
                 light = lights[frame.wavelength_nm or 0.0]
-                light.add(radiance.scaled(1 / brightness), self._sight(frame), frame.exposure_s)
+                light.add(radiance.scaled(1 / brightness), self.sight(frame), frame.exposure_s)
         return [
             Measurement(band, light.power, light.seen, light.sigma, emitter.emission(band))
             for band, light in lights.items()
         ]
-
-    def fluorescence(self, emissions: Sequence[Frame]) -> list[Measurement]:
-        """One measurement for each laser shot that has both its frames."""
-        excitations = self.job.scan.frames(FrameKind.EXCITATION)
-        shown = {frame.index for frame in evenly_chosen(list(emissions))}
-        measurements = []
-        for emission in emissions:
-            pairs = (frame for frame in excitations if abs(frame.index - emission.index) == 1)
-            excitation = next((frame for frame in pairs if view_of(frame) == view_of(emission)), None)
-            if excitation and (measurement := self._shot(excitation, emission, emission.index in shown)):
-                measurements.append(measurement)
-        return measurements
 
     def check(self, frames: Sequence[Frame]) -> None:
         """Adds to the job's doubts what the frames show, once they have been mapped."""
@@ -91,7 +77,7 @@ class LightStage:
             )
         self.details["hits_removed"] = sum(self.frames.hits.values())
 
-    def _sight(self, frame: Frame) -> Sight:
+    def sight(self, frame: Frame) -> Sight:
         key = (self.frames.pose(frame), frame.binning)
         if self._last_sight is None or self._last_sight[0] != key:
             self._last_sight = key, look(self.scene, self.frames.camera(frame))
@@ -102,13 +88,14 @@ class LightStage:
         radiance = self.frames.radiance(frame)
         if radiance is None:
             return None
-        near = _near_body(self._sight(frame))
+        near = _near_body(self.sight(frame))
         radiance = remove_offset(radiance, near | lit_region(radiance))
         return replace(radiance, saturated=radiance.saturated & near)
 
-    def _on_body(self, frame: Frame, shown: bool) -> CorrectedFrame | None:
+    def on_body(self, frame: Frame, shown: bool) -> CorrectedFrame | None:
+        """The frame's radiance. It is noted if saturated, and kept for the report if `shown`."""
         radiance = self._radiance(frame)
-        if radiance is not None and (radiance.saturated & self._sight(frame).outline).any():
+        if radiance is not None and (radiance.saturated & self.sight(frame).outline).any():
             self._saturated.append(frame)
         if radiance is not None and shown:
             lifted = f", lift {frame.lift_mm:.0f} mm" if frame.laser_mw or round(frame.lift_mm) else ""
@@ -143,46 +130,13 @@ class LightStage:
             self.job.notes.append(f"{account}. That is corrected, and power is as at the first frame.")
         return rate_per_s
 
-    def _shot(self, excitation: Frame, emission: Frame, shown: bool) -> Measurement | None:
-        lights = []
-        for frame in (excitation, emission):
-            if (radiance := self._on_body(frame, shown)) is None:
-                return None
-            lights.append(SurfaceLight(self.scene.boundary))
-            # Both are put at the same laser power, so that their ratio does not depend on it.
-            relative_power = (frame.laser_mw or 1.0) / (excitation.laser_mw or 1.0)
-            lights[-1].add(radiance.scaled(1 / relative_power), self._sight(frame))
-        laser, dye = lights
-        calibrations = self.job.calibrations
-        beam = Beam(
-            *calibrations.laser.ray(calibrations.stage, self.frames.pose(emission)), calibrations.laser.radius_mm
-        )
-        laser_nm = excitation.laser_nm or excitation.wavelength_nm or 0.0
-        leaked = self._leakage(emission, laser_nm) * laser.power
-        seen = laser.seen & dye.seen
-        return Measurement(
-            wavelength_nm=emission.wavelength_nm or 0.0,
-            power=seen * (dye.power - leaked),
-            seen=seen,
-            sigma=np.hypot(dye.sigma, LEAKAGE_UNCERTAINTY * leaked),
-            excitation=Excitation(laser_nm, beam, seen * laser.power, laser.sigma),
-        )
-
-    def _leakage(self, emission: Frame, laser_nm: float) -> float:
-        """The radiance that the emission frame shows, for each unit of laser light that leaves the skin."""
-        fitted = next(
-            f for f in self.job.scan.description.station.devices.filter_wheel.filters if f.name == emission.filter
-        )
-        response = self.job.calibrations.radiometry.nominal_responsivity
-        return fitted.leakage / fitted.transmission * response(laser_nm) / response(emission.wavelength_nm)
-
     def _check_movement(self, frames: Sequence[Frame]) -> None:
         photos = list({photo.index: photo for frame in frames if (photo := self.frames.photo_for(frame))}.values())
         photos = photos or self.job.scan.frames(FrameKind.PHOTO)
         rims = []
         for photo in photos[:: -max(1, math.ceil(len(photos) / MAX_PHOTOS_CHECKED))]:
             if (counts := self.job.pixels(photo)) is not None:
-                rims.append(measure_rim(counts, self.scene, self.frames.camera(photo), self._sight(photo)))
+                rims.append(measure_rim(counts, self.scene, self.frames.camera(photo), self.sight(photo)))
         if not any(rims):
             self.job.notes.append("Movement was not checked: no photograph shows the body's outline.")
             return

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from omt_station.pipeline.frames import CameraFrames, band_name, evenly_chosen, view_of
 from omt_station.pipeline.job import Job
 from omt_station.pipeline.result import PlanarReading
+from omt_station.pipeline.stages.frames import CameraFrames, band_name, evenly_chosen, view_of
 from omt_station.report.evidence import CameraPicture
 from omt_station.scans.journal import Frame
 from protocols.errors import InputError

@@ -39,8 +39,9 @@ def planned_lifts_mm(job: Job) -> list[float]:
 
 def ct_file(job: Job) -> Path:
     """The CT, in attenuation per mm. While the scan runs, this follows it until its last projection."""
-    known = _stage_file(job, job.scan.frames(FrameKind.PROJECTION))
-    if job.scan.status != Status.RUNNING and known.exists():
+    so_far = job.scan.frames(FrameKind.PROJECTION)
+    known = _stage_file(job, so_far)
+    if known.exists() and (job.scan.status != Status.RUNNING or len(so_far) == planned_views(job)):
         return known
     job.progress("Reconstructing the CT")
     arriving = _projections(job)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from recon.solvers.solve import solve
 
-from omt_station.pipeline.anatomy_stage import Anatomy
-from omt_station.pipeline.emitters import emitter_of
-from omt_station.pipeline.frames import CameraFrames
 from omt_station.pipeline.job import Job
-from omt_station.pipeline.light_stage import LightStage
-from omt_station.pipeline.planar import planar_pictures
 from omt_station.pipeline.result import FoundSource
+from omt_station.pipeline.stages.anatomy import Anatomy
+from omt_station.pipeline.stages.emitters import emitter_of
+from omt_station.pipeline.stages.fluorescence import measure_shots
+from omt_station.pipeline.stages.frames import CameraFrames
+from omt_station.pipeline.stages.light import LightStage
+from omt_station.pipeline.stages.planar import planar_pictures
 from omt_station.pipeline.writing import solution_fields
 from omt_station.report.evidence import Evidence
 from omt_station.scans.journal import Frame
@@ -20,6 +20,7 @@ from protocols.frames import FrameKind
 from recon.light.boundary import find_boundary
 from recon.light.optics import tissue_optics
 from recon.solvers.problem import Measurement, Problem
+from recon.solvers.solve import solve
 from recon.surface.body import Body, holder_points_mm
 from recon.surface.sight import Scene
 from recon.volume import Volume
@@ -42,7 +43,7 @@ def locate_sources(job: Job, ct: Volume, anatomy: Anatomy, frames: Sequence[Fram
     stage = LightStage(job, _scene(job, ct, anatomy.body), CameraFrames(job))
     emitter = emitter_of(job, {frame.wavelength_nm or 0.0: frame.bandwidth_nm or 20.0 for frame in usable})
     fluorescent = job.protocol.modality == "fmt"
-    measurements = stage.fluorescence(usable) if fluorescent else stage.luminescence(usable, emitter)
+    measurements = measure_shots(stage, labels, usable) if fluorescent else stage.luminescence(usable, emitter)
     measurements = [measurement for measurement in measurements if measurement.seen.any()]
     stage.check(usable)
     if not measurements:

@@ -3,6 +3,7 @@
 import multiprocessing
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +21,17 @@ from recon.training.targets import place_targets
 from recon.volume import Volume
 
 
+def with_optics(spec: DatasetSpec, path: Path) -> DatasetSpec:
+    from omt_station.files.optics import read_optics
+
+    table = read_optics(path)
+    if len(table) != 1:
+        raise InputError(f"{path}: expected one wavelength; make a dataset for each, and train on them together")
+    [(wavelength_nm, media)] = table.items()
+    optics = {str(label): [m.mua_per_mm, m.musp_per_mm, m.refractive_index] for label, m in media.items()}
+    return replace(spec, wavelength_nm=[wavelength_nm] * 2, optics=optics)
+
+
 def read_bodies(paths: Sequence[Path], spec: DatasetSpec) -> list[Volume]:
     """Each is tried once, so that a body which cannot be used is refused before anything is written."""
     bodies = []
@@ -29,7 +41,9 @@ def read_bodies(paths: Sequence[Path], spec: DatasetSpec) -> list[Volume]:
         body = read_labels(path)
         try:
             check_size(body, spec.voxel_mm)
-            tissue_optics(spec.wavelength_nm[0], np.unique(body.array))
+            tissues = set(np.unique(body.array).tolist()) - {0}
+            if unknown := tissues - set(spec.media or tissue_optics(spec.wavelength_nm[0], tissues)):
+                raise DataError(f"--optics gives nothing for label {min(unknown)}")
             place_targets(body, 1, spec.radius_mm, spec.shapes, spec.tissues, np.random.default_rng(0))
         except DataError as error:
             raise InputError(f"{path}: {error}") from error

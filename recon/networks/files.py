@@ -1,5 +1,6 @@
 """Model files: weights, with the design, recipe, valid range, thresholds and scores that belong to them."""
 
+import math
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from recon.networks.storage import read_described, write_tensors
 from recon.networks.validity import FIGURES, Ranges
 
 FORMAT = 1
+MOST_NODES = 20_000
+MOST_VOXELS = 256**3
 SHIPPED = ("3dol", "gcrnet")
 WEIGHTS = Path(__file__).with_name("weights")
 
@@ -68,6 +71,10 @@ def load_model(name_or_path: str | Path) -> Model:
         design = Design(**{key: tuple(v) if isinstance(v, list) else v for key, v in described["design"].items()})
         if unknown := sorted(set(design.channels) - set(CHANNELS)):
             raise ValueError(f"it takes inputs that this version does not make: {', '.join(unknown)}")
+        if not 0.1 <= described["voxel_mm"] <= 10:
+            raise ValueError(f"its voxel_mm is {described['voxel_mm']}")
+        if (design.architecture == "gcrnet" and design.nodes > MOST_NODES) or math.prod(design.grid) > MOST_VOXELS:
+            raise ValueError(f"it asks for over {MOST_NODES:,} nodes or {MOST_VOXELS:,} voxels")
         return Model(
             name=str(name_or_path) if name_or_path in SHIPPED else path.name,
             design=design,

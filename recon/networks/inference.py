@@ -1,7 +1,7 @@
 """Finding the sources of a measurement with trained networks alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from recon.light.grid import CellGrid, lay_cells
 from recon.light.sources import Emitter
 from recon.networks.channels import make_channels
 from recon.networks.decoding import Answer, decode
+from recon.networks.design import Design
 from recon.networks.files import Model
 from recon.networks.layouts import back_to_cells, whole_layout
 from recon.networks.scene import Light, Scene, check_size, make_scene, on_cells
@@ -118,36 +119,40 @@ def _best_bands(model: Model, measurements: Sequence[Measurement]) -> list[Measu
     return [band for band in known[:MOST_BANDS] if clarity(band) > 0.2 * clarity(known[0])]
 
 
-def _ask(
-    models: Sequence[Model], problem: Problem, band: Measurement, transport: Diffusion
-) -> tuple[list[Answer], list[str]]:
-    grid, area_mm2 = transport.grid, problem.boundary.area_mm2
+def scene_and_light(
+    designs: Sequence[Design], problem: Problem, band: Measurement, transport: Diffusion
+) -> tuple[Scene, Light]:
     scene = make_scene(
         transport,
         problem.boundary,
         band.seen,
-        physics=any(model.design.needs_physics for model in models),
+        physics=any(design.needs_physics for design in designs),
         exact_optics=problem.exact_optics,
         placed_organs=problem.organs_from_atlas,
     )
-    # Only a model of unit density reads the light's unit; for the rest, this keeps any unit within 32 bits.
-    unit = 1.0 if models[0].design.unit_density else band.power[band.seen].sum()
+    # Only a design of unit density reads the light's unit; for the rest, this keeps any unit within 32 bits.
+    unit = 1.0 if designs[0].unit_density else band.power[band.seen].sum()
     sigma = np.zeros(len(band.power)) if band.sigma is None else band.sigma
-    power, variance = (
-        torch.from_numpy(on_cells(grid, v, band.seen))[None] for v in (band.power / unit, (sigma / unit) ** 2)
-    )
-    batches = _on_best_device(models, scene, Light(power, variance, scene.seen_mm2[None] > 0))
+    power = torch.from_numpy(on_cells(transport.grid, band.power / unit, band.seen))
+    variance = torch.from_numpy(on_cells(transport.grid, (sigma / unit) ** 2, band.seen))
+    return scene, Light(power[None], variance[None], scene.seen_mm2[None] > 0)
 
-    given = scene_ranges(scene, grid.cell_mm, area_mm2[band.seen].sum() / area_mm2.sum())
-    given["wavelength_nm"] = [band.wavelength_nm] * 2
-    reasons = next(filter(None, (outside(model.valid, given, model.name) for model in models)), [])
+
+def _ask(
+    models: Sequence[Model], problem: Problem, band: Measurement, transport: Diffusion
+) -> tuple[list[Answer], list[str]]:
+    scene, light = scene_and_light([model.design for model in models], problem, band, transport)
+    batches = _on_best_device(models, scene, light)
+    seen_share = np.average(band.seen, weights=problem.boundary.area_mm2)
+    given = scene_ranges(scene, transport.grid.cell_mm, float(seen_share)) | {"wavelength_nm": [band.wavelength_nm] * 2}
+    reasons: list[str] = next(filter(None, (outside(model.valid, given, model.name) for model in models)), [])
     return [{name: values[0] for name, values in batch.items()} for batch in batches], reasons
 
 
 def _on_best_device(models: Sequence[Model], scene: Scene, light: Light) -> list[dict[str, np.ndarray]]:
     if cuda_available():
         try:
-            on_gpu = replace(light, **{name: values.cuda() for name, values in vars(light).items()})
+            on_gpu = Light(light.power.cuda(), light.variance.cuda(), light.seen.cuda())
             return answer_cases(models, scene.to(torch.device("cuda")), on_gpu)
         except torch.OutOfMemoryError:
             torch.cuda.empty_cache()

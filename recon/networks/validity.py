@@ -43,7 +43,6 @@ def outside(valid: Ranges, given: Ranges, model_name: str) -> list[str]:
         (low, high), (words, unit, slack) = valid[name], FIGURES[name]
         if least < low / slack or most > high * slack:
             value = least if least < low / slack else most
-            reasons.append(
-                f"the {words}, {value:.4g}{unit}, is outside the {low:g} to {high:g}{unit} that {model_name} was trained on"
-            )
+            trained = f"{low:g} to {high:g}{unit} that {model_name} was trained on"
+            reasons.append(f"the {words}, {value:.4g}{unit}, is outside the {trained}")
     return reasons

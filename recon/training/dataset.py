@@ -41,7 +41,7 @@ class DatasetSpec:
     ideal: bool = False  # the optics are exact, all the skin is seen, and no noise is added
     physics: bool = True  # whether shards hold the response that the physics channels need
     own_bodies: int = 0  # how many label volumes stand in for the procedural bodies
-    optics: dict[str, list[float]] = field(default_factory=dict)  # mua and musp of their labels, if not the built-in
+    optics: dict[str, list[float]] = field(default_factory=dict)  # mua, musp and index by label, if not the built-in
 
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS.items():

@@ -5,10 +5,11 @@ Debian's `pocl-opencl-icd`.
 """
 
 import ctypes
+import io
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
@@ -145,13 +146,14 @@ def _threads() -> dict[str, int]:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """MCX prints its banner from C, past `sys.stdout`."""
+    """MCX prints its banner both from Python and from C."""
     sys.stdout.flush()
     kept = os.dup(1)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     try:
-        yield
+        with redirect_stdout(io.StringIO()):
+            yield
     finally:
         ctypes.CDLL(None).fflush(None)
         os.dup2(kept, 1)

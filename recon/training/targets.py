@@ -50,7 +50,7 @@ def place_targets(
     tissues: Sequence[int],
     random: np.random.Generator,
 ) -> list[Target]:
-    """Sources wholly inside the body. Every second one lies near the one before, since close pairs are the hard ones."""
+    """Sources wholly inside the body. Every second one lies near the one before: close pairs are the hard ones."""
     depth_mm = ndimage.distance_transform_edt(np.pad(labels.array, 1), sampling=labels.spacing_mm[::-1])
     depth_mm = depth_mm[1:-1, 1:-1, 1:-1] - labels.spacing_mm.max()
     allowed = np.isin(labels.array, tissues or np.arange(1, 256)) & (depth_mm > radius_mm[0])

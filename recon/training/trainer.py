@@ -37,7 +37,7 @@ def train_model(
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Model:
     """With `start`, fine-tune that model's weights. The first process writes into `folder`."""
-    voxel_mm = start.voxel_mm if start else datasets[0].spec.voxel_mm
+    voxel_mm = datasets[0].spec.voxel_mm
     training: list[Body] = []
     held_out: list[Body] = []
     for dataset in datasets:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from omt_station.cli.output import JsonOption, note, print_json
+from protocols.errors import InputError
 
 DeviceOption = Annotated[str, typer.Option(help="cpu, cuda, or auto for CUDA where there is a GPU.")]
 
@@ -22,6 +23,9 @@ def dataset(
     sources: Annotated[int, typer.Option(help="Simulated in each body; training adds them in twos and threes.")] = 24,
     labels: Annotated[
         list[Path] | None, typer.Option(help="Your own label volume, in place of procedural bodies. May be repeated.")
+    ] = None,
+    optics: Annotated[
+        Path | None, typer.Option(help="Those bodies' optics at one wavelength, as for `omt solve`; default built in.")
     ] = None,
     light: Annotated[
         str, typer.Option(help="monte-carlo (built in), diffusion, or mcx (needs pmcxcl).")
@@ -40,9 +44,11 @@ def dataset(
     as_json: JsonOption = False,
 ) -> None:
     """Simulate bodies with known sources, to train or score a network on."""
-    from omt_station.learning.datasets import fill_dataset, read_bodies
+    from omt_station.learning.datasets import fill_dataset, read_bodies, with_optics
     from recon.training.dataset import Dataset, DatasetSpec
 
+    if not labels and (tissue or optics):
+        raise InputError("--tissue and --optics describe your own bodies, so they need --labels")
     spec = DatasetSpec(
         bodies=bodies,
         sources=sources,
@@ -56,6 +62,7 @@ def dataset(
         tissues=tissue or [],
         ideal=ideal,
     )
+    spec = with_optics(spec, optics) if optics else spec
     folder = out.resolve()
     fill_dataset(Dataset.create(folder, spec, read_bodies(labels or [], spec)), workers)
     if as_json:

@@ -112,16 +112,16 @@ class LearnableLaplacian(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        stencil = torch.full((1, 1, 3, 3, 3), -1 / 26)
-        stencil[..., 1, 1, 1] = 1
+        stencil = torch.full((3, 3, 3), -1 / 26)
+        stencil[1, 1, 1] = 1
         self.register_buffer("stencil", stencil)
         self.weight = nn.Parameter(torch.ones(3, 3, 3))
         self.bias = nn.Parameter(torch.zeros(1))
 
     def forward(self, field: Tensor) -> Tensor:
-        with torch.autocast(field.device.type, enabled=False):
-            curvature = functional.conv3d(field.float()[:, None], self.stencil * self.weight, self.bias, padding=1)
-        return curvature[:, 0].tanh().relu()
+        # A product with unfolded windows, since libraries are slow at convolutions of one channel.
+        windows = functional.pad(field.float(), (1,) * 6).unfold(1, 3, 1).unfold(2, 3, 1).unfold(3, 3, 1)
+        return ((windows * (self.stencil * self.weight)).sum((4, 5, 6)) + self.bias).tanh().relu()
 
 
 class ThreeDol(nn.Module):

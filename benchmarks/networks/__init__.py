@@ -1,0 +1,1 @@
+"""The networks beside their papers, their baselines and their own physics channels."""

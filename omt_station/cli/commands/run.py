@@ -46,15 +46,17 @@ def run(
 
     from omt_station.acquisition.particulars import make_session, with_particulars
     from omt_station.acquisition.request import ScanRequest, centre_of, plan_scan
+    from omt_station.cli.scanning.finding import service_for_run
     from omt_station.scans.folders import checked_subject
     from protocols.loading import find_protocol, naming_lines_of, read_protocol
 
     station = chosen_station(station_file)
+    service = service_for_run(station, data, sim_case)
     file = find_protocol(protocol, station.protocol_folder)
     request = ScanRequest(
         with_particulars(read_protocol(file), isotope, material, spectrum),
         checked_subject(subject),
-        data or station.data_folder,
+        Path(service.data) if service else data or station.data_folder,
         make_session(injected, anaesthetic, getpass.getuser(), notes),
         start=None if lift_mm is None else replace(centre_of(station), lift_mm=lift_mm),
         sim_case=sim_case,
@@ -74,6 +76,10 @@ def run(
 
     request = replace(request, chamber_confirmed=confirm_chamber(request.protocol, yes))
     command = Command(station, request.subject, sim_speed, request.protocol.has_result and not no_recon, as_json)
+    if service:
+        from omt_station.cli.scanning.remote import run_through
+
+        return run_through(service, command, request)
     return scan_and_reconstruct(command, lambda rig, listener: run_scan(rig, station, request, listener))
 
 
@@ -87,6 +93,7 @@ def resume(
 ) -> None:
     """Finish a scan that stopped, if the animal has not moved."""
     from omt_station.acquisition.resuming import ResumeRequest, plan_remainder, resume_scan, station_for
+    from omt_station.cli.scanning.finding import service_for_resume
     from omt_station.cli.scanning.flow import Command, scan_and_reconstruct
     from omt_station.cli.scanning.terminal import confirm_chamber
     from omt_station.config.lookup import describe_station
@@ -99,4 +106,8 @@ def resume(
     request = ResumeRequest(scan.folder, confirm_chamber(protocol, yes))
     reconstructs = protocol.has_result and not no_recon
     command = Command(station, scan.description.subject, sim_speed, reconstructs, as_json, scan.folder)
-    scan_and_reconstruct(command, lambda rig, listener: resume_scan(rig, station, request, listener))
+    if service := service_for_resume(scan.folder):
+        from omt_station.cli.scanning.remote import resume_through
+
+        return resume_through(service, command, scan.folder, request.chamber_confirmed)
+    return scan_and_reconstruct(command, lambda rig, listener: resume_scan(rig, station, request, listener))

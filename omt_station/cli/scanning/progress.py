@@ -34,10 +34,13 @@ class TerminalProgress(ScanListener):
         self._line_every_s = 0.0
 
     def began(self, folder: Path, plan: Plan) -> None:
-        self._say(f"Scan: {folder}")
-        self._line_every_s = plan.duration_s / LINES_PER_SCAN
+        self.announce(folder, plan.duration_s)
         if self._on_began:
             self._on_began(folder)
+
+    def announce(self, folder: Path, duration_s: float) -> None:
+        self._say(f"Scan: {folder}")
+        self._line_every_s = duration_s / LINES_PER_SCAN
 
     def progress(self, progress: Progress) -> None:
         left = f"{minutes_and_seconds(progress.left_s)} left"

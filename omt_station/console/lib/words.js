@@ -1,0 +1,30 @@
+// Figures and states, as the operator reads them.
+const two = (number) => String(number).padStart(2, "0");
+
+export function duration(seconds) {
+  const whole = Math.round(seconds);
+  return whole < 60 ? `${whole} s` : `${Math.floor(whole / 60)} min ${two(whole % 60)} s`;
+}
+
+export const timeOfDay = (date) => `${two(date.getHours())}:${two(date.getMinutes())}`;
+
+export function moment(iso) {
+  const date = new Date(iso);
+  const isToday = date.toDateString() === new Date().toDateString();
+  const day = isToday ? "Today" : `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+  return `${day} ${timeOfDay(date)}`;
+}
+
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => capitalised(text) + (/[.?!]$/.test(text) ? "" : ".");
+export const fixed = (number, places) => (Number(number.toFixed(places)) || 0).toFixed(places).replace("-", "−");
+
+export const STATUS_TONES = {
+  running: "busy",
+  completed: "good",
+  aborted: "warn",
+  interrupted: "warn",
+  failed: "bad",
+  refused: "bad",
+};
+export const VERDICT_TONES = { ok: "good", unreliable: "bad", "no-source": "warn" };

@@ -1,0 +1,68 @@
+// A reconstruction: the verdict first, then the sources, the volume and what the camera saw.
+import { encodePath, get } from "../../lib/api.js";
+import { card, h, put, quiet, table } from "../../lib/dom.js";
+import { fixed, VERDICT_TONES } from "../../lib/words.js";
+import { figures } from "./figures.js";
+import { hasWebGl, volumeViewer } from "./viewer.js";
+
+const NOT_A_SIZE = "The size of the spot is not a measurement: a small bright source and a larger dim one give the same light outside.";
+
+const list = (texts, props) => texts.length > 0 && h("ul", props, texts.map((text) => h("li", {}, text)));
+
+function sourceTable({ result, words }) {
+  const band = result.power_band_nm ? ` at ${result.power_band_nm} nm` : "";
+  const rows = result.sources.map((source, index) => {
+    const { position, power, extras } = words.sources[index];
+    return [index + 1, source.tissue, position, `${source.radius95_mm.toFixed(2)} mm`, [power, extras.map((extra) => quiet(extra))]];
+  });
+  const strength = result.modality === "fmt" ? "Yield" : "Power";
+  return rows.length > 0 && table(["Source", "Organ", "Position (x, y, z)", "Within (95 %)", `${strength}${band} (range)`], rows);
+}
+
+function readingTable({ result, words }) {
+  const rows = result.readings.map((reading, index) => [
+    `${fixed(reading.time_s / 60, 1)} min`,
+    `${fixed(reading.angle_deg, 0)}°`,
+    reading.wavelength_nm ? `${reading.wavelength_nm} nm` : "none",
+    words.fluxes[index],
+    reading.peak_radiance?.toPrecision(3),
+  ]);
+  return rows.length > 0 && table(["Time", "Angle", "Filter", "Total flux", `Peak radiance, ${result.radiance_unit}`], rows);
+}
+
+function verdict(scan) {
+  const { result, words } = scan;
+  return h(
+    "section",
+    { class: `card verdict ${VERDICT_TONES[result.verdict]}` },
+    h("h2", {}, words.headline),
+    list(result.reasons),
+    sourceTable(scan),
+    readingTable(scan),
+    list(result.notes, { class: "quiet" }),
+  );
+}
+
+async function fillPictures(scan, volume, camera, signal) {
+  const drawn = scan.files.figures ? get(`/files/${encodePath(scan.files.figures)}`).catch(() => ({})) : {};
+  const showPlanes = async (why) => {
+    const { sources = [], anatomy = [] } = await drawn;
+    put(volume, quiet(why), figures(sources.length ? sources : anatomy));
+  };
+  if (scan.files.ct && hasWebGl()) {
+    volumeViewer(volume, scan, signal).catch((error) => signal.aborted || showPlanes(`The 3D viewer failed (${error.message}).`));
+  } else if (scan.files.ct) {
+    showPlanes("This browser has no WebGL, so these are fixed planes.");
+  }
+  const overlays = (await drawn).camera ?? [];
+  camera.hidden = !overlays.length;
+  camera.append(...figures(overlays));
+}
+
+export function resultCards(scan, signal) {
+  const [volume, camera] = [h("div", { class: "stack" }), card("What the camera saw")];
+  const hasSources = scan.result.sources.length > 0;
+  camera.hidden = true;
+  fillPictures(scan, volume, camera, signal);
+  return [verdict(scan), scan.files.ct && card(hasSources ? "Where the light came from" : "CT", volume, hasSources && quiet(NOT_A_SIZE)), camera];
+}

@@ -1,0 +1,86 @@
+// One scan: how it went, its result, its particulars and its files.
+import { encodePath, fileLink, get, post } from "../../lib/api.js";
+import { button, card, chip, facts, h, notice, put, row } from "../../lib/dom.js";
+import { onChange, watch } from "../../lib/status.js";
+import { latestOnly } from "../../lib/timing.js";
+import { moment, sentence, STATUS_TONES } from "../../lib/words.js";
+import { unfinishedNotice } from "../../parts/unfinished.js";
+import { scanPanels } from "../index.js";
+import { resultCards } from "./result.js";
+
+const DOWNLOADS = { report: "Report", result: "Result (JSON)", source: "Source (NIfTI)", ct: "CT (NIfTI)", labels: "Tissues (NIfTI)" };
+
+const ticketOf = (status, id) => status?.reconstructions.find(({ scan }) => scan === id);
+
+function reconstructing(scan, signal) {
+  const stage = h("span");
+  watch((status) => put(stage, ticketOf(status, scan.id)?.stage || "Waiting for its turn"), signal);
+  return notice("busy", h("p", {}, h("strong", {}, "Reconstructing. "), stage, "…"), h("progress", { "aria-label": "Reconstructing" }));
+}
+
+function state(scan, reload, signal) {
+  if (scan.status === "running") return notice("busy", h("p", {}, "This scan is running."), h("a", { class: "button", href: "#/scan" }, "Watch it"));
+  if (scan.status !== "completed") return unfinishedNotice(scan);
+  const failure = scan.reconstruction?.failure;
+  if (scan.reconstruction && !failure) return reconstructing(scan, signal);
+  if (!scan.can_be_reconstructed || (scan.result && !failure)) return null;
+  const text = failure ? `The reconstruction failed, but the scan is whole. ${sentence(failure)}` : "This scan has not been reconstructed.";
+  const reconstruct = () => post(`/scans/${encodePath(scan.id)}/reconstruct`).then(reload);
+  return notice(failure ? "bad" : "plain", h("p", {}, text), button("Reconstruct", reconstruct));
+}
+
+function particulars(scan) {
+  const { injection_time: injected, anaesthetic, operator, notes } = scan.session;
+  const minutes = injected && Math.round((new Date(scan.started) - new Date(injected)) / 60000);
+  return card(
+    "Particulars",
+    facts({
+      Injected: injected && `${moment(injected)}, ${Math.abs(minutes)} min ${minutes < 0 ? "after" : "before"} the start`,
+      Anaesthetic: anaesthetic,
+      Operator: operator,
+      Notes: notes,
+      Frames: `${scan.frames} of ${scan.expected_frames}`,
+      Remarks: scan.notes.join(" "),
+      Method: scan.result?.method,
+      Folder: scan.scan,
+    }),
+  );
+}
+
+function downloads({ files }) {
+  const offered = Object.entries(DOWNLOADS).filter(([role]) => files[role]);
+  const links = offered.map(([role, title]) => h("a", { class: "button", href: fileLink(files[role], { download: true }), download: true }, `↓ ${title}`));
+  const report = files.report && h("a", { class: "button", href: fileLink(files.report), target: "_blank", rel: "noopener" }, "Open the report");
+  return links.length > 0 && card("Downloads", row(report, links));
+}
+
+export function scanPage(root, id, signal) {
+  let known;
+  let drawn = new AbortController();
+  signal.addEventListener("abort", () => drawn.abort());
+  const draw = (scan) => {
+    drawn.abort();
+    if (signal.aborted) return;
+    drawn = new AbortController();
+    known = JSON.stringify(scan);
+    const title = h("h1", {}, scan.subject, h("span", { class: "quiet" }, `${scan.protocol} · ${moment(scan.started)}`));
+    put(
+      root,
+      h("div", { class: "title" }, title, chip(scan.status, STATUS_TONES[scan.status]), scan.simulated && h("span", { class: "simulated" }, "SIMULATED")),
+      scan.faults.map((fault) => notice("bad", `FAULT: ${fault}`)),
+      state(scan, reload, drawn.signal),
+      scan.result && resultCards(scan, drawn.signal),
+      h("div", { class: "columns" }, particulars(scan), downloads(scan)),
+      scanPanels.map((panel) => panel(scan, reload)),
+    );
+  };
+  const fetchScan = () => get(`/scans/${encodePath(id)}`);
+  const fail = (error) => {
+    known = null;
+    put(root, notice("bad", sentence(error.message)));
+  };
+  const reload = latestOnly(fetchScan, draw, fail);
+  // A connection that comes back must not reset the viewer, so an unchanged scan is not drawn again.
+  const refresh = latestOnly(fetchScan, (scan) => known === JSON.stringify(scan) || draw(scan), fail);
+  onChange((status) => [status.job?.scan === id && status.job.status, ticketOf(status, id)?.state], refresh, signal);
+}

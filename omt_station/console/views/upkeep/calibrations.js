@@ -1,0 +1,47 @@
+// Which calibrations are in force, and measuring them anew. The station asks for each phantom in turn.
+import { get, link, post, station } from "../../lib/api.js";
+import { button, card, chip, facts, field, h, quiet, row, table } from "../../lib/dom.js";
+import { moment } from "../../lib/words.js";
+
+const TITLES = {
+  "ct-geometry": "CT geometry",
+  panel: "Flat panel",
+  camera: "Camera",
+  "camera-to-ct": "Camera to CT",
+  radiometry: "Radiometry",
+};
+
+function state({ origin, made, problem }) {
+  if (origin === "measured") return chip(`measured · ${moment(made)}`, "good");
+  return origin === "factory" ? chip("as the simulator came") : [chip("none", "bad"), quiet(problem)];
+}
+
+function details({ kind, origin, figures, steps }) {
+  const named = Object.fromEntries(Object.entries(figures).map(([name, value]) => [name.replaceAll("_", " "), String(value)]));
+  return h(
+    "details",
+    {},
+    h("summary", {}, origin === "measured" ? "Steps and figures" : "Steps"),
+    h("ol", {}, steps.map((step) => h("li", {}, step))),
+    facts(named),
+    origin === "measured" && h("a", { href: link(`/calibrations/${kind}/residuals`), target: "_blank", rel: "noopener" }, "Residual plots"),
+  );
+}
+
+export async function calibrations() {
+  const records = await get("/calibrations");
+  const placeholder = station.has_hardware ? "from its certificate" : "the simulated standard's";
+  const radiance = h("input", { type: "number", min: 0, step: "any", placeholder });
+  const start = (routine) => () => radiance.reportValidity() && post("/calibrations", { routine, radiance: radiance.valueAsNumber || null });
+  const rows = records.map((record) => [
+    TITLES[record.kind],
+    state(record),
+    details(record),
+    button("Calibrate…", start(record.kind), { "aria-label": `Calibrate: ${TITLES[record.kind]}` }),
+  ]);
+  return card(
+    "Calibration",
+    table(["Calibration", "In force", "Details", ""], rows),
+    row(field("Radiance standard with a flat spectrum, in photons/s/cm²/sr/nm", radiance), button("Calibrate all, in order…", start("all"))),
+  );
+}

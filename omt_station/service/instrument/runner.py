@@ -1,0 +1,242 @@
+"""The thread that holds the rig open, keeps the camera cold, and gives the rig to one job at a time."""
+
+import logging
+import threading
+from collections import deque
+from contextlib import ExitStack
+from typing import Literal
+
+from calibration.errors import DataError
+from drivers.clock import InstantClock
+from drivers.errors import Aborted, DeviceError
+from drivers.interfaces import CoolingState
+from drivers.safety import OffReport, Outcome, all_off, switch_off
+from omt_station.config.schema import Station
+from omt_station.rig.opening import Rig, open_rig
+from omt_station.service.audit import THE_SERVICE, Asker, AuditLog
+from omt_station.service.instrument.jobs import Job, JobStatus
+from omt_station.service.instrument.live import LiveFrames
+from omt_station.service.instrument.readings import Monitor
+from omt_station.service.instrument.turn import Pulse, Turn, Work
+from protocols.errors import InputError, ScanStopped
+from protocols.schema import CameraSettings
+
+KEPT_JOBS = 100
+IDLE_BEAT_S = 1.0
+REOPEN_AFTER_S = 10.0
+HANDOVER_S = 5.0
+# How long the runner may be overdue. Without X-rays it may be waiting for a preheat, or for a device's time-outs.
+PATIENCE_S = 300.0
+PATIENCE_WITH_XRAYS_S = 20.0
+
+RigState = Literal["opening", "ready", "unavailable", "closing"]
+
+log = logging.getLogger(__name__)
+
+
+class NotNow(Exception):
+    """The request is sound, but the rig is busy or is not in the state for it."""
+
+
+class Runner:
+    def __init__(self, station: Station, speed: float | None, audit: AuditLog) -> None:
+        self.state: RigState = "opening"
+        self.problem = ""
+        self.unconfirmed: dict[str, str] = {}  # for each device that is not known to be off, what to do
+        self.rig: Rig | None = None
+        self.monitor = Monitor()
+        self.frames = LiveFrames()
+        self.pulse = Pulse(speed)
+        self.stops = 0
+        self.preview_must_end = threading.Event()
+        self._station = station
+        self._speed = speed
+        self._audit = audit
+        self._changed = threading.Condition()
+        self._jobs: deque[Job] = deque(maxlen=KEPT_JOBS)
+        self._work: Work | None = None
+        self._stops_under_way = 0
+        self._is_check_due = False
+        self._refusal: InputError | None = None
+        self._thread = threading.Thread(target=self._run, name="runner", daemon=True)
+
+    def start(self) -> None:
+        """Returns once the rig is safe, or has failed to open. Raises InputError if another process holds it."""
+        self._thread.start()
+        with self._changed:
+            self._changed.wait_for(lambda: self.state != "opening")
+        if self._refusal:
+            raise self._refusal
+
+    def close(self, reason: str) -> None:
+        """Sources go off first. A real camera then takes minutes to warm."""
+        with self._changed:
+            self.state = "closing"
+            self._changed.notify_all()
+        self.stop(THE_SERVICE, reason)
+        self._thread.join()
+
+    @property
+    def is_healthy(self) -> bool:
+        patience_s = PATIENCE_WITH_XRAYS_S if self.monitor.readings().xray_on else PATIENCE_S
+        return self._thread.is_alive() and self.pulse.overdue_s < patience_s
+
+    def jobs(self) -> list[Job]:
+        """The most recent, newest first."""
+        return list(self._jobs)[::-1]
+
+    def submit(self, job: Job, work: Work, stops_seen: int) -> Job:
+        """A request that is repeated gets the job that it started before. A preview gives way to any new job.
+
+        `stops_seen` is `stops` as the request arrived: a Stop that has come since then wins.
+        """
+        with self._changed:
+            if not self._repeated(job):
+                self._wait_for_rig()
+            if known := self._repeated(job):
+                return known
+            if self._work or self._stops_under_way or self._is_check_due:
+                raise NotNow(f"the rig is busy ({self._busy_with()}); wait for it to finish, or stop it")
+            if self.state != "ready" or not self.rig:
+                raise DeviceError("rig", self.problem.removeprefix("rig: ") or "the service is stopping")
+            if stops_seen != self.stops:
+                raise NotNow("Stop was pressed before this could start")
+            self.rig.rearm()
+            self.preview_must_end.clear()
+            self._jobs.append(job)
+            self._work = work
+            self._changed.notify_all()
+        return job
+
+    def stop(self, asker: Asker, reason: str, only: Job | None = None) -> OffReport | None:
+        """Switches off from the caller's thread, whatever the runner is doing. None if there was nothing to stop."""
+        with self._changed:
+            if only and only.status != "running":
+                return None
+            self.stops += 1
+            if not (rig := self.rig):
+                return None
+            rig.clock.abort(reason)
+            self._stops_under_way += 1
+        try:
+            report = switch_off(rig.devices)
+            self.unconfirmed |= _unconfirmed(report)
+            self._audit.record_if_possible("stop", asker, reason=reason, faults=report.faults)
+        finally:
+            with self._changed:
+                self._stops_under_way -= 1
+                self._is_check_due = bool(self.unconfirmed)
+                self._changed.notify_all()
+        return report
+
+    def _repeated(self, job: Job) -> Job | None:
+        return next((known for known in self._jobs if job.request_id and known.request_id == job.request_id), None)
+
+    def _busy_with(self) -> str:
+        return self._jobs[-1].title if self._work else "making itself safe"
+
+    def _wait_for_rig(self) -> None:
+        """Only for what is about to end: a preview that is asked to, a job that was stopped, a Stop."""
+
+        def is_settled() -> bool:
+            if self._work and self._jobs[-1].kind == "preview":
+                self.preview_must_end.set()
+                return False
+            is_ending = self._work and self.rig and self.rig.clock.interruption
+            return not (is_ending or self._stops_under_way or self._is_check_due)
+
+        self._changed.wait_for(is_settled, HANDOVER_S)
+
+    def _run(self) -> None:
+        while self.state != "closing":
+            self.pulse.beat()
+            try:
+                self._hold_rig()
+            except Exception as error:  # whatever keeps the rig shut, the console must say so and old scans stay open
+                self._note_unavailable(error)
+
+    def _hold_rig(self) -> None:
+        station = self._station
+        with ExitStack() as stack:
+            rig = stack.enter_context(open_rig(station.devices, station_path=station.file, speed=self._speed))
+            stack.enter_context(self.monitor.watching(rig.devices))
+            self._audit.record_if_possible("rig made safe", THE_SERVICE, devices=list(map(str, rig.start_up.results)))
+            self._start_cooling(rig)
+            stack.callback(setattr, self, "rig", None)
+            with self._changed:
+                self.rig, self.problem = rig, ""
+                self.state = "closing" if self.state == "closing" else "ready"
+                self._changed.notify_all()
+            while self._serve_next(rig):
+                self.pulse.beat()
+
+    def _note_unavailable(self, error: Exception) -> None:
+        if self.state == "opening" and isinstance(error, InputError):
+            self._refusal = error
+        elif str(error) != self.problem:
+            log.error("%s", error, exc_info=not isinstance(error, DeviceError | InputError))
+        with self._changed:
+            self.problem = str(error)
+            self.state = "closing" if self._refusal or self.state == "closing" else "unavailable"
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self.state == "closing", REOPEN_AFTER_S)
+
+    def _start_cooling(self, rig: Rig) -> None:
+        camera = rig.devices.camera
+        camera.cool(max(CameraSettings().temperature_c, self._station.devices.camera.min_temperature_c))
+        # This clock stands still unless someone waits on it.
+        while isinstance(rig.clock, InstantClock) and camera.cooling().state != CoolingState.STABILIZED:
+            rig.clock.sleep(10)
+
+    def _serve_next(self, rig: Rig) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._work or self._is_check_due or self.state == "closing", IDLE_BEAT_S)
+            work, is_check_due = self._work, self._is_check_due
+        if work:
+            self._carry_out(
+                Turn(rig, self._jobs[-1], self.pulse, self.frames, self._audit, self.preview_must_end), work
+            )
+        elif is_check_due:
+            self.unconfirmed = _unconfirmed(all_off(rig.devices))
+            with self._changed:
+                self._is_check_due = False
+                self._changed.notify_all()
+        with self._changed:
+            if self.state != "closing" or self._work:
+                return True
+            self._changed.wait_for(lambda: not self._stops_under_way)
+            self.rig = None
+            return False
+
+    def _carry_out(self, turn: Turn, work: Work) -> None:
+        job = turn.job
+        self.frames.clear()
+        status: JobStatus = "completed"
+        try:
+            self._audit.record("job started", job.asker, job=job.id, title=job.title)
+            work(turn)
+        except Exception as error:
+            status, job.reason = _judge(turn.rig.clock.interruption or error)
+        self.unconfirmed = _unconfirmed(all_off(turn.rig.devices))
+        for fault in self.unconfirmed.values():
+            log.error("FAULT: %s", fault)
+        self._audit.record_if_possible("job ended", job.asker, job=job.id, status=status, reason=job.reason)
+        with self._changed:
+            job.status = status
+            self._work = None
+            self._changed.notify_all()
+
+
+def _unconfirmed(report: OffReport) -> dict[str, str]:
+    return {result.device: str(result) for result in report.results if result.outcome == Outcome.FAILED}
+
+
+def _judge(error: Exception) -> tuple[JobStatus, str]:
+    if isinstance(error, Aborted):
+        return "aborted", str(error)
+    if isinstance(error, InputError | DataError):
+        return "refused", str(error)
+    if isinstance(error, DeviceError | ScanStopped | OSError):
+        return "failed", str(error)
+    log.error("A job met an unexpected error", exc_info=error)
+    return "failed", f"unexpected error: {error!r}"

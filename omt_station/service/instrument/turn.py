@@ -1,0 +1,76 @@
+"""What a job's work is handed while it has the rig."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from drivers.clock import ABORT_POLL_S
+from omt_station.rig.opening import Rig
+from omt_station.service.audit import AuditLog
+from omt_station.service.instrument.jobs import Job
+from omt_station.service.instrument.live import LiveFrames
+from protocols.events import Emission
+from protocols.running.outlets import Progress
+
+
+class Pulse:
+    """The runner says when it will next be heard from. One that is long overdue is hung."""
+
+    def __init__(self, speed: float | None) -> None:
+        self._speed = speed or 1.0
+        self._due_s = time.monotonic()
+
+    def beat(self, next_within_s: float = 0.0) -> None:
+        self._due_s = time.monotonic() + next_within_s / self._speed
+
+    @property
+    def overdue_s(self) -> float:
+        return time.monotonic() - self._due_s
+
+
+@dataclass(frozen=True)
+class Turn:
+    rig: Rig
+    job: Job
+    pulse: Pulse
+    frames: LiveFrames
+    audit: AuditLog
+    is_asked_to_end: threading.Event  # a preview heeds this
+
+    def show(self, activity: str, next_within_s: float = 0.0) -> None:
+        self.report(Progress(activity, 0, 0, 0.0, next_within_s))
+
+    def report(self, progress: Progress) -> None:
+        self.job.progress = progress
+        self.pulse.beat(progress.next_report_s)
+
+    def check(self) -> None:
+        """Raises once the job has been stopped."""
+        self.pulse.beat()
+        self.rig.clock.check()
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        self.check()
+        while not condition():
+            time.sleep(ABORT_POLL_S)
+            self.check()
+
+    def pause_until(self, monotonic_s: float) -> None:
+        self.wait_until(lambda: time.monotonic() >= monotonic_s)
+
+    def ask(self, question: str) -> None:
+        self.job.question = question
+        try:
+            self.wait_until(lambda: self.job.question is None)
+        finally:
+            self.job.question = None
+
+    def audit_emission(self, emission: Emission) -> None:
+        """Call before a source comes on: if this raises, it must stay off."""
+        job, levels = self.job, emission.model_dump(exclude={"event", "time_s"}, exclude_none=True)
+        record = self.audit.record if emission.on else self.audit.record_if_possible
+        record("emission", job.asker, **levels, job=job.id, title=job.title, subject=job.subject, scan=job.scan)
+
+
+Work = Callable[[Turn], None]

@@ -1,0 +1,1 @@
+"""HTTP plumbing: who is let in, and how errors and files are sent."""

@@ -60,7 +60,7 @@ def all_off(devices: Devices) -> OffReport:
     report = switch_off(devices)
     seen_dark: Mapping[str, bool] = {}
     # A camera that cannot look leaves the relays recorded as commanded off.
-    with devices.clock.shielded(), suppress(DeviceError):
+    with devices.clock.shielded(), suppress(Exception):
         seen_dark = devices.seen_dark()
     return OffReport(tuple(_as_seen(result, seen_dark.get(result.device)) for result in report.results))
 

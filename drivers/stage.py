@@ -55,6 +55,7 @@ class StepperStage:
         self._clock.check()
         longest_s = self._config.travel_time_s(self._config.maximum - self._config.minimum) / HOMING_SPEED_SHARE
         with self._moving():
+            self._unwind()
             self._motor.start_homing()
             self._wait(longest_s + GRACE_S, "find its home switch")
             if self._motor.pulses() != 0:
@@ -83,6 +84,11 @@ class StepperStage:
 
     def close(self) -> None:
         self._motor.close()
+
+    def _unwind(self) -> None:
+        """A rotation stage meets its switch once a turn, so homing alone would leave the hose wound up for good."""
+        if self._axis == "rotation" and abs((pulses := self._motor.pulses()) / self._pulses_per_unit) > 180:
+            self._run(pulses, self._config.home_position)
 
     def _stops(self, resting: int, position: float) -> tuple[float, ...]:
         # Homing may have arrived from either side, so the first move takes up the slack as if it ran backwards.

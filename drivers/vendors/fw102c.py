@@ -36,7 +36,12 @@ class Fw102cWheel:
         return identity
 
     def slot(self) -> int:
-        return self._slot_before_move or int(self._link.ask("pos?", r"\d+")[0])
+        """While another thread turns the wheel, the slot that it left."""
+        # A move may begin between the first look and the poll.
+        slot = self._slot_before_move or self._poll() or self._slot_before_move
+        if slot is None:
+            raise PositionError("filter_wheel", "is turning, though it was not asked to")
+        return slot
 
     def move_to(self, slot: int) -> int:
         check_range("filter_wheel", "slot", slot, 1, self._config.slots)

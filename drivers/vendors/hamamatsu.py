@@ -1,5 +1,6 @@
 """The Hamamatsu L9181-02 X-ray source, and the door as its interlock input sees it."""
 
+import time
 from contextlib import suppress
 
 from drivers import limits
@@ -13,6 +14,7 @@ from drivers.vendors.serial_port import SerialPort
 BAUD = 38400
 AUTO_OFF_S = 3
 KEEP_ALIVE_S = 1.0
+RAMP_DOWN_S = 1.0
 FOCUS = {"small": 0, "middle": 1, "large": 2}
 STATES = (
     TubeState.NEEDS_WARM_UP,
@@ -84,9 +86,11 @@ class HamamatsuTube:
         self._is_wanted_on = False
         self._link.send_urgently("XOF")
         self._link.ask("XOF", "XOF")
-        status = self.status()
-        if status.is_emitting:
-            raise SourceFault("tube", "is still emitting after XOF; turn its key off")
+        deadline_s = time.monotonic() + RAMP_DOWN_S
+        while (status := self.status()).is_emitting:
+            if time.monotonic() > deadline_s:
+                raise SourceFault("tube", "is still emitting after XOF; turn its key off")
+            time.sleep(RAMP_DOWN_S / 20)
         return status
 
     def close(self) -> None:

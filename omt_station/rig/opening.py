@@ -22,6 +22,7 @@ from omt_station.rig.ownership import Ownership
 from protocols.errors import InputError
 
 STOP_POLL_S = 0.1
+FASTEST_EMULATED = 5
 
 log = logging.getLogger(__name__)
 
@@ -114,6 +115,8 @@ def choose_clock(config: DevicesConfig, speed: float | None) -> Clock:
         raise InputError("--sim-speed is for a station with no real device")
     if not 0 < speed < math.inf:
         raise InputError(f"--sim-speed must be a number above 0, not {speed:g}")
+    if config.emulated and speed > FASTEST_EMULATED:
+        raise InputError(f"emulators answer in real time: keep --sim-speed to {FASTEST_EMULATED}, or leave it out")
     return RealClock(speed)
 
 

@@ -64,7 +64,7 @@ def small_config(*drivers, **changes):
     for layer in (*(DRIVERS[driver] for driver in (*needed, *drivers)), changes):
         for name, section in layer.items():
             sections[name] = sections.get(name, {}) | section
-    return DevicesConfig(emulated=True, **sections)
+    return DevicesConfig(emulated=bool(drivers), **sections)
 
 
 @dataclass

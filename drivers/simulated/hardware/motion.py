@@ -47,8 +47,10 @@ class StageMechanics:
         self._end_s = self._start_s + self._config.travel_time_s(travelled / self._pulses_per_unit)
 
     def home(self) -> None:
-        self.move_by(-self._pulses_from_home())
-        self._counter_zero = 0
+        """A rotation stage stops at the switch on whichever turn it meets it."""
+        turn = abs(360 * self._pulses_per_unit)
+        self._counter_zero = round(round(self._pulses_from_home() / turn) * turn) if self._axis == "rotation" else 0
+        self.move_by(self._counter_zero - self._pulses_from_home())
 
     def stop(self) -> None:
         self._table = self.true_position

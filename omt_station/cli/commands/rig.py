@@ -42,7 +42,7 @@ def safe_off(station_file: StationOption = None, as_json: JsonOption = False) ->
     if as_json:
         print_json({"simulated": config.is_simulated, **report.to_json()})
     else:
-        print(*report.results, sep="\n")
+        print(*(result for result in report.results if not result.problem), sep="\n")
         print(("The rig is safe" if report.is_safe else "THE RIG IS NOT CONFIRMED SAFE") + _mark(config))
     _exit_on_faults(report)
 

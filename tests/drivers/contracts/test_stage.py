@@ -70,6 +70,12 @@ def test_a_stall_at_47_on_the_way_to_90_is_an_error_and_voids_the_position(homed
     assert homed.device.move_to(90) == homed.truth.angle_deg == 90
 
 
+def test_homing_unwinds_the_hose(homed):
+    homed.device.move_to(700)
+    homed.device.home()
+    assert homed.device.move_to(0) == homed.truth.angle_deg == 0
+
+
 def test_a_stall_while_homing_is_an_error(bench):
     bench.inject(FaultKind.STALL, "rotation")
     with pytest.raises(PositionError):

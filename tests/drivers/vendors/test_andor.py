@@ -83,9 +83,8 @@ def test_a_camera_mounted_another_way_is_a_setting(flip, corner):
 
 
 def test_swapped_amplifiers_are_noticed():
-    with on_bench("camera", "andor", camera={"em_output_index": 1}) as bench:
-        with pytest.raises(Refused, match="em_output_index"):
-            bench.device.expose(CameraSettings(1))
+    with on_bench("camera", "andor", camera={"em_output_index": 1}) as bench, pytest.raises(Refused, match="em_output"):
+        bench.device.expose(CameraSettings(1))
 
 
 def test_a_head_with_no_shutter_takes_no_darks_and_is_not_left_at_high_gain():

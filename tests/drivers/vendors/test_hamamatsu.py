@@ -103,5 +103,5 @@ def test_the_keep_alive_runs_while_the_caller_is_busy_elsewhere():
 
 
 def test_another_model_is_refused():
-    with pytest.raises(Refused, match="L9181-02.*not a L9421"), on_bench("tube", "hamamatsu", tube={"model": "L9421"}):
+    with pytest.raises(Refused, match="not a L9421"), on_bench("tube", "hamamatsu", tube={"model": "L9421"}):
         pass

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -99,6 +100,41 @@ def test_a_move_is_never_sent_twice_whichever_reply_is_garbled(driver, call):
         faults.schedule(Fault(FaultKind.GARBAGE, "rotation", faults.calls["rotation"] + call))
         assert bench.device.move_to(10) == bench.truth.angle_deg == 10
         assert sum(command.endswith(",8000") for command in bench.factory.emulators["controllers.main"].commands) == 1
+
+
+def work_the_tube(bench):
+    assert bench.device.on(40, 300).is_emitting
+    assert not bench.device.off().is_emitting
+
+
+def work_the_stage(bench):
+    bench.device.home()
+    assert bench.device.move_to(-3) == bench.truth.angle_deg == -3
+    bench.device.stop()
+
+
+def work_the_wheel(bench):
+    assert bench.device.move_to(2) == bench.device.slot() == bench.simulation.wheel.true_slot == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "driver", "work"),
+    [
+        ("tube", "hamamatsu", work_the_tube),
+        ("rotation", "mc600", work_the_stage),
+        ("rotation", "sc300", work_the_stage),
+        ("filter_wheel", "fw102c", work_the_wheel),
+    ],
+)
+def test_one_garbled_reply_is_survived_wherever_it_falls(name, driver, work):
+    for call in itertools.count():
+        with on_bench(name, driver) as bench:
+            faults = bench.simulation.faults
+            faults.schedule(Fault(FaultKind.GARBAGE, name, faults.calls[name] + call))
+            work(bench)
+        if not faults.struck:
+            break
+    assert call > 5
 
 
 def test_an_mc600_that_fell_back_to_degrees_is_not_sent_pulses():

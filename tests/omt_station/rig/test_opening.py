@@ -1,10 +1,14 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from drivers.errors import Refused
+from drivers.interfaces import CameraSettings, PanelSettings
 from drivers.safety import Outcome
 from omt_station.rig.opening import RigError, open_rig
 from protocols.errors import InputError
-from tests.support.rigs import small_config
+from tests.support.rigs import small_config, small_world
 
 
 def leave_everything_on(simulation):
@@ -52,6 +56,32 @@ def test_one_owner_at_a_time_under_whatever_name_the_port_goes(hardware):
         assert rig.devices.filter_wheel.slot() == 1
 
 
+def test_a_status_display_may_poll_from_another_thread_throughout():
+    config = small_config("andor", "epics", "itc4000", "fw102c", "sc300")
+    with open_rig(config, world=small_world()) as rig, ThreadPoolExecutor() as pool:
+        devices, is_done = rig.devices, threading.Event()
+        queries = [devices.camera.cooling, devices.door.is_closed, devices.tube.status, devices.laser.status]
+        queries += [devices.filter_wheel.slot, *(stage.position for stage in devices.stages.values())]
+
+        def poll():
+            while not is_done.wait(0.002):
+                for query in queries:
+                    query()
+
+        polling = pool.submit(poll)
+        try:
+            devices.stages["rotation"].home()
+            devices.tube.on(40, 300)
+            for step in range(1, 9):
+                assert devices.stages["rotation"].move_to(step) == step
+                devices.filter_wheel.move_to(step)
+                devices.panel.expose(PanelSettings(0.1))
+                devices.camera.expose(CameraSettings(0.5))
+        finally:
+            is_done.set()
+        polling.result()
+
+
 def test_simulated_rigs_do_not_lock_each_other_out():
     with open_rig(small_config()) as first, open_rig(small_config()) as second:
         first.devices.white_light.on()
@@ -67,6 +97,11 @@ def test_real_time_cannot_be_sped_up(hardware):
 def test_a_speed_that_is_no_speed_is_refused(speed):
     with pytest.raises(InputError, match="above 0"):
         open_rig(small_config(), speed=speed).__enter__()
+
+
+def test_emulators_are_not_hurried_past_their_keep_alive():
+    with pytest.raises(InputError, match="real time"):
+        open_rig(small_config("hamamatsu"), speed=100).__enter__()
 
 
 def test_a_station_may_have_no_laser():

@@ -36,9 +36,9 @@ class CompareRequest:
 def compare_files(request: CompareRequest) -> dict[str, Any]:
     _check(request)
     result = _result_at(request.result)
-    if result.volume is None or "labels" not in result.files or result.volume == result.files.get("ct"):
+    if result.volume is None or result.volume == result.files.get("ct"):
         raise InputError(f"{result.folder}: this {result.modality} result has no source volume to compare")
-    reference, labels = _finite_volume(request.reference), read_labels(result.files["labels"])
+    reference, labels = _finite_volume(request.reference), _labels_of(result)
     is_mask = _is_mask(reference)
     targets, chosen_by = _targets(request, reference, is_mask)
     alignment = None if request.aligned or is_mask else _alignment(request.reference, reference, labels, result)
@@ -91,7 +91,8 @@ def describe(answer: dict[str, Any]) -> str:
     lines.append(f"The target is {answer['target_is']} ({answer['target_mm3']:.1f} mm³):")
     for target in answer["targets"]:
         found = "missed" if target["error_mm"] is None else f"found {target['error_mm']:.2f} mm away"
-        lines.append("  at ({:.2f}, {:.2f}, {:.2f}) mm, {}".format(*target["centre_mm"], found))
+        x, y, z = target["centre_mm"]
+        lines.append(f"  at ({x:.2f}, {y:.2f}, {z:.2f}) mm, {found}")
     lines += [f"  {answer['invented']} found source(s) match no target"] * bool(answer["invented"])
     lines.append(f"LE {answer['location_error_mm']:.2f} mm   Dice {answer['dice']:.2f}   IoU {answer['iou']:.2f}")
     lines.append("A source's extent is modelled, not measured, so Dice and IoU say less than LE.")
@@ -113,6 +114,14 @@ def _result_at(path: Path) -> Result:
     if path.is_file() and path.name != RESULT_NAME:
         raise InputError(f"{path}: expected a scan's folder, or a result's folder or its {RESULT_NAME}")
     return read_result(path.parent if path.is_file() else path)
+
+
+def _labels_of(result: Result) -> Volume:
+    """A result that came from no scan keeps no copy of its labels, only their path."""
+    path = result.files.get("labels") or result.inputs.get("labels")
+    if not path:
+        raise InputError(f"{result.folder}: the result names no labels, so there is no body to register to")
+    return read_labels(Path(path))
 
 
 def _finite_volume(path: Path) -> Volume:

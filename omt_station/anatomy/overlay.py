@@ -39,7 +39,7 @@ def write_overlay(ct: Volume, labels: Volume, path: Path, title: str) -> None:
     air, bulk = np.median(grey[tissues == Tissue.AIR]), np.median(grey[tissues != Tissue.AIR])
     present = [tissue for tissue in COLOURS if (tissues == tissue).any()]
     centres = _centres(tissues, present)
-    size_mm = tissues.shape * spacing_mm
+    size_mm = spacing_mm * tissues.shape
     width_mm, height_mm = len(centres) * max(size_mm[1:].sum(), 1.0), size_mm[0] + size_mm[1]
     inches_per_mm = min(15 / width_mm, 9 / height_mm)
     figure = Figure((max(width_mm * inches_per_mm, 7), height_mm * inches_per_mm + 1.2), layout="constrained")

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -35,18 +36,20 @@ def read_atlas(path: Path) -> Atlas:
 def _read_table(path: Path) -> dict[int, Tissue]:
     table: dict[int, Tissue] = {}
     for line, label_text, name in _label_and_tissue_cells(path):
-        number = re.fullmatch(r"(\d{1,3})([.,]0*)?", label_text)
-        if not number:
-            raise InputError(
-                f"{path}, line {line}: label must be a whole number from 0 to 255, not {label_text[:40]!r}"
-            )
-        label = int(number[1])
+        label = _label(label_text, f"{path}, line {line}")
         tissue = Tissue.AIR if label == 0 and not name else TISSUES.get(name)
         if tissue is None:
             raise InputError(f"{path}, line {line}: tissue {name[:40]!r} is not one of {', '.join(TISSUES)}")
         if table.setdefault(label, tissue) != tissue:
             raise InputError(f"{path}, line {line}: label {label} is given two tissues. Keep one.")
     return table
+
+
+def _label(text: str, where: str) -> int:
+    with suppress(ValueError):
+        if (number := float(text.replace(",", "."))) in range(256):
+            return int(number)
+    raise InputError(f"{where}: label must be a whole number from 0 to 255, not {text[:40]!r}")
 
 
 def _label_and_tissue_cells(path: Path) -> list[tuple[int, str, str]]:
@@ -66,10 +69,10 @@ def _label_and_tissue_cells(path: Path) -> list[tuple[int, str, str]]:
             words = [re.sub(r"[\W_]", "", cell) for cell in header]
             tissue_columns = [words.index(heading) for heading in TISSUE_HEADINGS if heading in words]
             if "label" in words and tissue_columns:
-                columns = (words.index("label"), tissue_columns[0])
+                label, tissue = words.index("label"), tissue_columns[0]
                 return [
-                    (line, *("".join(row[column : column + 1]) for column in columns))  # type: ignore[misc]
+                    (line, "".join(row[label : label + 1]), "".join(row[tissue : tissue + 1]))
                     for line, row in enumerate(rows[place + 1 :], place + 2)
-                    if any(row) and row != header and not row[0].startswith("#")
+                    if any(row) and row != header and not row[0].startswith("# ")
                 ]
     raise InputError(f"{path}: expected CSV in UTF-8 with the headings `label` and `tissue`")

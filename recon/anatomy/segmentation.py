@@ -19,7 +19,7 @@ from recon.volume import Volume
 
 FINEST_VOXEL_MM = 0.21
 LEAST_LUNG_MM3 = 80.0
-LEAST_SKELETON_SHARE = 0.005
+LEAST_SKELETON_SHARE = 0.01
 NO_MOUSE_BELOW_FIT = 0.5
 DOUBTFUL_BELOW_FIT = 0.72
 LEAST_CAGED_SHARE = 0.2
@@ -82,15 +82,22 @@ def segment(ct: Volume, *, atlas: Atlas | None = None, material: Tissue | None =
 
 def _phantom(visible: Visible, material: Tissue) -> Segmentation:
     labels = visible.labels.with_array((visible.labels.array != Tissue.AIR) * np.uint8(material))
-    return Segmentation(labels, visible.body_fraction, "phantom")
+    doubt = f"The object is taken as uniform {tissue_name(material)}, but its CT shows bone or lung."
+    return Segmentation(labels, visible.body_fraction, "phantom", doubts=() if _is_uniform(visible) else (doubt,))
+
+
+def _is_uniform(visible: Visible) -> bool:
+    labels = visible.labels.array
+    contrasting = np.count_nonzero(labels == Tissue.BONE) + np.count_nonzero(labels == Tissue.LUNG)
+    return bool(contrasting < LEAST_SKELETON_SHARE * np.count_nonzero(labels))
 
 
 def _identified(visible: Visible, found: Survey, atlas: Atlas) -> Segmentation:
+    if _is_uniform(visible):
+        return _phantom_of_no_stated_material(visible, found)
     result = Segmentation(visible.labels, visible.body_fraction, "unknown")
     volumes_mm3 = result.volumes_mm3()
     brain_mm3, lung_mm3, bone_mm3 = (volumes_mm3.get(name, 0.0) for name in ("brain", "lung", "bone"))
-    if bone_mm3 + lung_mm3 < LEAST_SKELETON_SHARE * sum(volumes_mm3.values()):
-        return _phantom_of_no_stated_material(visible, found)
     if brain_mm3 and not ADULT_BRAIN_MM3[0] < brain_mm3 < ADULT_BRAIN_MM3[1]:
         result = replace(result, notes=(f"The brain measures {brain_mm3:.0f} mm³, unlike a whole adult mouse's.",))
     if lung_mm3 >= LEAST_LUNG_MM3 and bone_mm3:

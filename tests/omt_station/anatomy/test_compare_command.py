@@ -74,6 +74,17 @@ def test_a_mask_in_the_results_frame_is_scored_as_it_stands(omt, result, mouse, 
     assert omt("compare", result, "mask.nii").stdout.startswith("SIMULATED")
 
 
+def test_a_result_with_no_source_has_missed_the_target(omt, tmp_path):
+    cube = cube_phantom(side_mm=16)
+    nothing = cube.with_array(0.0 * cube.array)
+    for name, volume in (("cube", cube), ("source", nothing), ("mask", with_ball(nothing, 1))):
+        write_volume(volume, tmp_path / f"{name}.nii")
+    solved = {"modality": "exitance", "volume": "source.nii", "inputs": {"labels": str(tmp_path / "cube.nii")}}
+    write_json(tmp_path / "result.json", Result(method="fit", verdict="no-source", **solved).to_json())
+    answer = compared(omt, tmp_path, "mask.nii")
+    assert (answer["location_error_mm"], answer["dice"], answer["missed"]) == (5.0, 0.0, 1)
+
+
 def test_an_implant_in_another_ct_is_found_and_registered(omt, result, mouse, tmp_path):
     write_volume(imaged(moved(with_ball(xray_attenuation(mouse), 1.0), (175, 4, 50)), 0.45), tmp_path / "ct.nii")
     assert_scores(compared(omt, result, "ct.nii"), 0.2)

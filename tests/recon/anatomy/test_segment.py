@@ -152,6 +152,10 @@ def test_a_phantom_takes_its_stated_material_or_else_a_guess_that_says_so():
     assert "guess" in segment(ct.with_array(ct.array * 1000)).doubts[0]
 
 
+def test_a_material_stated_for_an_animal_is_doubted(torso_ct):
+    assert "shows bone or lung" in segment(torso_ct, material=Tissue.ADIPOSE).doubts[0]
+
+
 def test_a_cylinder_with_lungs_and_a_bone_is_no_mouse():
     found = segment(imaged(xray_attenuation(cylinder_phantom(1))))
     assert (found.region, found.organs_placed, found.holder_removed) == ("unknown", False, False)

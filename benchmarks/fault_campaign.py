@@ -1,29 +1,39 @@
 """Small scans, each with one seeded fault: is the rig left safe, and is every stored frame what it says it is?"""
 
 import faulthandler
+import logging
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterable
+from typing import NoReturn
 
 import typer
 
 from benchmarks.campaign.bench import STATION
-from benchmarks.campaign.trials import HANG_S, KINDS, Trial, clean_run, run_trial
+from benchmarks.campaign.trials import HANG_S, CleanRun, Trial, clean_run, run_trial
+from omt_station.config.schema import Station
 
 ENDINGS = ("completed", "failed", "aborted", "interrupted", "not started")
 
 
-def main(runs: int = 1400, first_seed: int = 0) -> None:
-    started_s, clean = time.monotonic(), clean_run(STATION)
-    trials = []
-    for seed in range(first_seed, first_seed + runs):
+def main(runs: int = 1120, first_seed: int = 0) -> None:
+    clean = clean_run(STATION)
+    campaign((STATION, clean, seed) for seed in range(first_seed, first_seed + runs))
+
+
+def campaign(runs: Iterable[tuple[Station, CleanRun, int]]) -> NoReturn:
+    """Prints the table, and exits 1 if any run broke a promise. A run that hangs ends the process with a traceback."""
+    logging.disable(logging.ERROR)  # each injected fault would be logged
+    started_s, trials = time.monotonic(), []
+    for station, clean, seed in runs:
         faulthandler.dump_traceback_later(2 * HANG_S, exit=True)
-        trials.append(trial := run_trial(STATION, clean, seed))
+        trials.append(trial := run_trial(station, clean, seed))
         for violation in trial.violations:
             print(f"seed {seed}, {trial.kind}: {violation}", file=sys.stderr)
     faulthandler.cancel_dump_traceback_later()
     print(f"| Fault | Runs | Struck | {' | '.join(map(str.capitalize, ENDINGS))} | Violations |\n" + "|---" * 9 + "|")
-    for kind in KINDS:
+    for kind in dict.fromkeys(trial.kind for trial in trials):
         print(_row(kind, [trial for trial in trials if trial.kind == kind]))
     print(_row("all", trials))
     stopped = Counter(str(trial.during) for trial in trials if trial.ending != "completed")

@@ -16,7 +16,6 @@ from protocols.errors import InputError
 from protocols.planning.expansion import make_plan
 from protocols.planning.steps import Plan, Position, Step
 from protocols.schema import Protocol
-from recon.anatomy import material_named
 from recon.light.cerenkov import isotope_named
 
 MB = 10**6
@@ -79,6 +78,8 @@ def _check_names(protocol: Protocol) -> None:
         if protocol.isotope:
             isotope_named(protocol.isotope)
         if protocol.material:
+            from recon.anatomy import material_named  # takes seconds, which a dry run of an animal is spared
+
             material_named(protocol.material)
     except DataError as refusal:
         raise InputError(str(refusal)) from None

@@ -50,7 +50,7 @@ def report_ending(outcome: ScanOutcome) -> None:
         note(f"FAULT: {fault}")
     if ending.status == Status.COMPLETED:
         return
-    note(f"The scan {'' if ending.status == Status.FAILED else 'was '}{ending.status}: {ending.reason}.")
+    note(f"The scan {'stopped' if ending.status == Status.ABORTED else 'failed'}: {ending.reason}.")
     if not ending.faults:
         lights = (f"{name} {ending.made_safe[name]}" for name in ("tube", "laser", "white_light"))
         note(f"Motion is stopped; {'; '.join(lights).replace('_', ' ')}.")

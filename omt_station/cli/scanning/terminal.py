@@ -50,7 +50,8 @@ def report_ending(outcome: ScanOutcome) -> None:
         note(f"FAULT: {fault}")
     if ending.status == Status.COMPLETED:
         return
-    note(f"The scan {'stopped' if ending.status == Status.ABORTED else 'failed'}: {ending.reason}.")
+    how = {Status.ABORTED: "stopped", Status.INTERRUPTED: "was interrupted"}.get(ending.status, "failed")
+    note(f"The scan {how}: {ending.reason}.")
     if not ending.faults:
         lights = (f"{name} {ending.made_safe[name]}" for name in ("tube", "laser", "white_light"))
         note(f"Motion is stopped; {'; '.join(lights).replace('_', ' ')}.")

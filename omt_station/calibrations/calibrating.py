@@ -15,7 +15,7 @@ from omt_station.calibrations.sets import read_from_scan
 from omt_station.config.schema import Station
 from omt_station.scans.reader import Scan
 from omt_station.world.building import phantom_world
-from omt_station.world.phantoms import LAMP_RANGE_NM, PHANTOM_OF_PROTOCOL, STANDARD_RADIANCE
+from omt_station.world.phantoms import LAMP_SPECTRUM, PHANTOM_OF_PROTOCOL, STANDARD_RADIANCE
 from protocols.errors import InputError
 from protocols.frames import Status
 from protocols.schema import Protocol
@@ -23,7 +23,7 @@ from protocols.schema import Protocol
 PLOTS_FILE = "residuals.png"
 SCANS_FOLDER = "scans"
 SUBJECT = "phantom"
-SIMULATED_STANDARD = Standard(STANDARD_RADIANCE, tuple((nm, 1.0) for nm in LAMP_RANGE_NM))
+SIMULATED_STANDARD = Standard(STANDARD_RADIANCE, LAMP_SPECTRUM)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from calibration.camera.sensor import SensorModel
 from omt_station.calibrations import nominal
-from omt_station.calibrations.facts import station_facts, xray_settings
+from omt_station.calibrations.facts import hardware_changed, station_facts
 from omt_station.calibrations.records import Kind, Record, read_record, record_folders, version_of, write_record
 from omt_station.calibrations.sets import CalibrationSet, needed_kinds
 from omt_station.config.schema import Station
@@ -19,11 +19,7 @@ from protocols.schema import Protocol
 def in_force(station: Station, protocol: Protocol | None = None) -> CalibrationSet:
     """The newest measured record of each kind that fits. Never refuses: a station can always acquire."""
     records = {kind: _record_in_force(kind, station, protocol) for kind in Kind}
-    if protocol is None:
-        return CalibrationSet(records, nominal.laser_model(station))
-    takes_light = protocol.takes("luminescence") or protocol.takes("fluorescence")
-    needed = () if protocol.modality == "calibration" else needed_kinds(protocol.takes("ct"), takes_light)
-    return CalibrationSet(records, nominal.laser_model(station), needed)
+    return CalibrationSet(records, nominal.laser_model(station), needed_kinds(protocol))
 
 
 def put_in_force(record: Record, station: Station, attachments: dict[str, bytes]) -> Path:
@@ -45,8 +41,10 @@ def _record_in_force(kind: Kind, station: Station, protocol: Protocol | None) ->
         if not (differences := record.differences(facts)):
             return record
         problem = problem or f"{folder.name} does not fit ({'; '.join(differences)})"
+        if hardware_changed(record.applies_to, facts):
+            break  # a part that was moved and put back is not where an older record found it
     if station.simulation.calibrated and not station.devices.has_hardware:
-        return Record(kind, "factory", factory_model(kind, station, xray_settings(protocol)), facts)
+        return Record(kind, "factory", factory_model(kind, station, protocol), facts)
     return Record(kind, "nominal", _nominal_model(kind, station), facts, problem=problem or f"No {kind} calibration")
 
 

@@ -4,12 +4,16 @@ from typing import Any
 
 from omt_station.calibrations.records import Kind
 from omt_station.config.schema import Station
-from protocols.schema import Ct, Protocol, XrayBlock
+from protocols.schema import CameraSettings, Ct, Protocol, XrayBlock
 
 
 def xray_settings(protocol: Protocol | None) -> XrayBlock:
     blocks = protocol.sequence if protocol else ()
     return next((block for block in blocks if isinstance(block, XrayBlock)), Ct(take="ct"))
+
+
+def camera_settings(protocol: Protocol | None) -> CameraSettings:
+    return protocol.camera if protocol else CameraSettings()
 
 
 def station_facts(kind: Kind, station: Station, protocol: Protocol | None) -> dict[str, Any]:
@@ -19,14 +23,21 @@ def station_facts(kind: Kind, station: Station, protocol: Protocol | None) -> di
     lens = _section("geometry.camera", camera, "focal_length_mm", "f_number", "focus_mm")
     turn = _section("devices.stages.rotation", devices.stages["rotation"], "reversed", "home_position")
     ct = _section("geometry.ct", station.geometry.ct)
+    readout = _section("protocol.camera", camera_settings(protocol), "temperature_c", "readout_mhz")
     by_kind = {
         Kind.PANEL: panel | ct | _section("protocol.ct", xray, "binning", "full_well", "voltage_kv"),
         Kind.CT_GEOMETRY: panel | ct | turn,
-        Kind.CAMERA: sensor | lens | _section("devices.camera", devices.camera, "em_gain_mode"),
+        Kind.CAMERA: sensor | lens | readout | _section("devices.camera", devices.camera, "em_gain_mode"),
         Kind.CAMERA_TO_CT: sensor | _section("geometry.camera", camera) | ct | turn,
         Kind.RADIOMETRY: sensor | lens | {"filters": _filters(station)},
     }
     return {"station": station.name, "rig": rig_identity(station)} | by_kind[kind]
+
+
+def hardware_changed(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Whether both describe one rig, and differ in more than a protocol's settings."""
+    changed = {key for key in before | now if before.get(key) != now.get(key)}
+    return not changed & {"station", "rig"} and not all(key.startswith("protocol.") for key in changed)
 
 
 def rig_identity(station: Station) -> str:

@@ -16,6 +16,7 @@ from omt_station.calibrations.nominal import laser_model, stage_model
 from omt_station.calibrations.records import RECORD_FILE, Kind, Record, read_record, record_folders, write_record
 from omt_station.scans.description import CALIBRATION_FOLDER, read_description
 from protocols.errors import InputError
+from protocols.schema import Protocol
 
 CONSEQUENCES = {
     Kind.PANEL: "the CT has no flood, may show rings, and has no Hounsfield scale",
@@ -32,7 +33,7 @@ class CalibrationSet:
 
     records: dict[Kind, Record]
     laser: LaserModel
-    needed: tuple[Kind, ...] = tuple(Kind)  # by the protocol in hand
+    needed: tuple[Kind, ...]  # by the protocol in hand
 
     @property
     def camera(self) -> CameraModel:
@@ -96,7 +97,12 @@ class CalibrationSet:
         return tuple(write_record(record, scan_folder / CALIBRATION_FOLDER).name for record in self.records.values())
 
 
-def needed_kinds(takes_ct: bool, takes_light: bool) -> tuple[Kind, ...]:
+def needed_kinds(protocol: Protocol | None) -> tuple[Kind, ...]:
+    if protocol is None:
+        return tuple(Kind)
+    if protocol.modality == "calibration":
+        return ()
+    takes_ct, takes_light = protocol.takes("ct"), protocol.takes("luminescence") or protocol.takes("fluorescence")
     needs = {Kind.PANEL: takes_ct, Kind.CT_GEOMETRY: takes_ct, Kind.CAMERA_TO_CT: takes_ct and takes_light}
     return tuple(kind for kind in Kind if needs.get(kind, takes_light))
 
@@ -108,11 +114,9 @@ def read_from_scan(scan_folder: Path, newer: Path | None = None) -> CalibrationS
     records = {record.kind: record for record in (read_record(path.parent) for path in folder.glob(f"*/{RECORD_FILE}"))}
     if missing := [kind for kind in Kind if kind not in records]:
         raise InputError(f"{folder}: the scan's copy of its {missing[0]} calibration is missing")
-    protocol = description.protocol
-    needed = needed_kinds(protocol.takes("ct"), protocol.takes("luminescence") or protocol.takes("fluorescence"))
     if newer is not None:
         records |= _replacements(newer, records)
-    return CalibrationSet(records, laser_model(description.station), needed)
+    return CalibrationSet(records, laser_model(description.station), needed_kinds(description.protocol))
 
 
 def _replacements(newer: Path, own: dict[Kind, Record]) -> dict[Kind, Record]:

@@ -17,6 +17,7 @@ from drivers.simulated.emccd_sensor import EmccdSensor
 from drivers.simulated.panel_sensor import PanelExposure, PanelSensor
 from drivers.simulated.scene import WHITE_LIGHT_NM
 from omt_station.calibrations import nominal
+from omt_station.calibrations.facts import camera_settings, xray_settings
 from omt_station.calibrations.records import Kind, PanelCalibration
 from omt_station.config.schema import Station
 from omt_station.world.true_rig import (
@@ -27,7 +28,7 @@ from omt_station.world.true_rig import (
     rig_with_errors,
     true_sensors,
 )
-from protocols.schema import XrayBlock
+from protocols.schema import CameraSettings, Protocol, XrayBlock
 from recon.ct.phantoms import WATER_PER_MM
 
 LEFT_OF_EACH_ERROR = 0.005
@@ -37,17 +38,17 @@ EM_GAIN_SETTINGS = (1.0, 10.0, 100.0, 300.0)
 NOISE_SEED = 2**40
 
 
-def factory_model(kind: Kind, station: Station, xray: XrayBlock) -> Any:
+def factory_model(kind: Kind, station: Station, protocol: Protocol | None) -> Any:
     random = np.random.default_rng([station.simulation.rig_seed, 12])
     rig = rig_with_errors(station, hidden_draws(station) + random.normal(0, LEFT_OF_EACH_ERROR, ERROR_COUNT))
     emccd, panel = true_sensors(station, NOISE_SEED, age_days=0.0)
     match kind:
         case Kind.PANEL:
-            return _panel(rig, panel, xray)
+            return _panel(rig, panel, xray_settings(protocol))
         case Kind.CT_GEOMETRY:
             return rig.ct
         case Kind.CAMERA:
-            return _sensor(rig, emccd, random)
+            return _sensor(rig, emccd, camera_settings(protocol), random)
         case Kind.CAMERA_TO_CT:
             return rig.camera
         case Kind.RADIOMETRY:
@@ -73,7 +74,7 @@ def _panel(rig: TrueRig, panel: PanelSensor, xray: XrayBlock) -> PanelCalibratio
     return PanelCalibration(correction, xray.current_ua * xray.exposure_s)
 
 
-def _sensor(rig: TrueRig, emccd: EmccdSensor, random: np.random.Generator) -> SensorModel:
+def _sensor(rig: TrueRig, emccd: EmccdSensor, settings: CameraSettings, random: np.random.Generator) -> SensorModel:
     amplifiers = {}
     for (amplifier, preamp), true_gain in emccd.electrons_per_count.items():
         bias = emccd.bias_counts[amplifier, preamp]
@@ -81,13 +82,14 @@ def _sensor(rig: TrueRig, emccd: EmccdSensor, random: np.random.Generator) -> Se
         amplifiers[f"{amplifier}-{preamp}"] = Amplifier(
             electrons_per_count=true_gain * random.normal(1, GAIN_ERROR),
             bias_counts=bias,
-            read_noise_counts=emccd_sensor.READOUTS[amplifier, preamp][1] / true_gain,
+            read_noise_counts=emccd_sensor.READOUTS[amplifier, preamp][1] * settings.readout_mhz**0.5 / true_gain,
             saturation_counts=min(register_full, MAX_COUNTS),
         )
     return SensorModel(
         amplifiers=amplifiers,
         em_gain_settings=EM_GAIN_SETTINGS,
         em_gains=tuple(map(emccd.true_em_gain, EM_GAIN_SETTINGS)),
+        dark_e_per_s=emccd_sensor.dark_e_per_s(settings.temperature_c),
         flat=(rig.relative_illumination(1) * emccd.response).astype(np.float16),
         hot_pixels=np.argwhere(emccd.dark_ratio > 1),
     )

@@ -9,7 +9,7 @@ from calibration.ct.geometry import rotation
 from drivers.simulated.scene import Band, RigState
 from omt_station.config.simulation import Phantom
 from omt_station.world.lens import GOLDEN_ANGLE, Lens
-from omt_station.world.true_rig import CHAMBER_ALBEDO, TrueRig, lamp_radiance, stage_pose
+from omt_station.world.true_rig import CHAMBER_ALBEDO, TrueRig, stage_pose
 from recon.ct.phantoms import bead_phantom, water_phantom
 from recon.ct.shapes import Shape, project_shapes
 
@@ -24,7 +24,8 @@ PHANTOM_OF_PROTOCOL: dict[str, Phantom] = {
 
 # Both lamps have a flat spectrum. Radiances are in photons/s/cm²/sr/nm.
 LAMP_RANGE_NM = (500.0, 800.0)
-PLATE_RADIANCE = 4.5e7
+LAMP_SPECTRUM = ((400.0, 0.0), (499.9, 0.0), (500.0, 1.0), (800.0, 1.0), (800.1, 0.0), (900.0, 0.0))
+PLATE_PHOTONS_PER_S_NM = 45.0  # towards an unbinned pixel: the plate is dimmed to suit the camera
 STANDARD_RADIANCE = 2e7
 STANDARD_RADIUS_MM = 10.0
 
@@ -71,9 +72,9 @@ class PhantomScene:
         radiance: np.ndarray | float = 0.0
         if state.white_light or state.laser_mw:
             albedo = _marker_albedo(lens, view) if self._phantom == "markers" else CHAMBER_ALBEDO
-            radiance = lamp_radiance(state.band) * albedo
+            radiance = self._rig.lamp_radiance(state.band) * albedo
         elif self._phantom == "diffuser":
-            radiance = PLATE_RADIANCE * _lamp_width_nm(state.band)
+            radiance = PLATE_PHOTONS_PER_S_NM / self._rig.camera.etendue_cm2_sr * _lamp_width_nm(state.band)
         elif self._phantom == "standard":
             radiance = STANDARD_RADIANCE * _lamp_width_nm(state.band) * _port(lens, view)
         return self._rig.photons_per_s(radiance, state.band, binning)

@@ -1,6 +1,6 @@
 """A body on the stage, as the camera and the panel see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from omt_station.world.emission import Emission
 from omt_station.world.glow import Glow
 from omt_station.world.lens import Lens
 from omt_station.world.skin import Skin
-from omt_station.world.true_rig import CHAMBER_ALBEDO, TrueRig, lamp_radiance, stage_pose
+from omt_station.world.true_rig import CHAMBER_ALBEDO, TrueRig, stage_pose
 from recon.ct.projector import Projector
 from recon.light.boundary import Boundary
 from recon.light.sources import Beam
@@ -45,6 +45,9 @@ class SubjectScene:
         self._ct_comes_first = takes[:1] == ["ct"]
         self._xrayed = self._photographed = False
         self._first_imaged_s: float | None = None
+        # Loading the kernels takes a second or two, which no exposure should have to wait for.
+        self._projector.project(replace(rig.ct, detector_rows=4, detector_columns=4), np.eye(4))
+        self._skin.image(self._skin.hits(Lens(rig.camera.binned(16), 2), rig.camera), body.boundary.area_mm2)
 
     def light(self, state: RigState, binning: int) -> np.ndarray:
         turn, shift_mm = self._placement(state, after_the_switch=self._xrayed)
@@ -55,7 +58,9 @@ class SubjectScene:
         if state.white_light:
             self._photographed = True
             towards_camera = -self._rig.camera.rotation[2] @ turn
-            radiance = lamp_radiance(state.band) * skin.image(hits, self._reflected(towards_camera), CHAMBER_ALBEDO)
+            radiance = self._rig.lamp_radiance(state.band) * skin.image(
+                hits, self._reflected(towards_camera), CHAMBER_ALBEDO
+            )
         else:
             power = self._body.glow.luminescence(state.band) * self._course(state)
             if state.laser_mw > 0:

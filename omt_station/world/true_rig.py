@@ -17,7 +17,7 @@ from drivers.simulated.scene import WHITE_LIGHT_NM, Band, RigState
 from omt_station.calibrations import nominal
 from omt_station.config.schema import Station
 
-LAMP_RADIANCE = 2.5e11  # off a white surface, in photons/s/cm²/sr
+LAMP_PHOTONS_PER_S = 2.7e5  # off a white surface, towards an unbinned pixel: the lamp is set to suit the camera
 LAMP_WIDTH_NM = 300.0
 CHAMBER_ALBEDO = 0.03
 
@@ -67,6 +67,10 @@ class TrueRig:
         collected = self.camera.binned(binning).etendue_cm2_sr * self.transmission(band)
         return radiance * collected * self.relative_illumination(binning)
 
+    def lamp_radiance(self, band: Band | None) -> float:
+        share = min(band.width_nm / LAMP_WIDTH_NM, 1.0) if band else 1.0
+        return share * LAMP_PHOTONS_PER_S / self.camera.etendue_cm2_sr
+
     def direct_beam(self, band: Band | None, binning: int) -> np.ndarray:
         """The share of a laser beam that meets nothing which each pixel gets."""
         camera = self.camera.binned(binning)
@@ -90,10 +94,6 @@ def _relative_illumination(
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     tangent2 = ((columns - centre_px[0]) ** 2 + (rows - centre_px[1]) ** 2) / focal_px**2
     return (np.exp(-vignetting * tangent2) / (1 + tangent2) ** 2).astype(np.float32)
-
-
-def lamp_radiance(band: Band | None) -> float:
-    return LAMP_RADIANCE * (min(band.width_nm / LAMP_WIDTH_NM, 1.0) if band else 1.0)
 
 
 def band_of(fitted: Filter) -> Band | None:

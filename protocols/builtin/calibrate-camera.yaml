@@ -38,5 +38,5 @@ sequence:
   - {take: darks, em_gain: 300, exposure_s: 0.1, count: 2}
   - {take: darks, em_gain: 300, exposure_s: 120, count: 2}
   # Flat field, hot and dead pixels
-  - {take: darks, binning: 1, amplifier: conventional, preamp: 2, exposure_s: 60, count: 3}
-  - {take: luminescence, filters_nm: [680], photos: false, binning: 1, amplifier: conventional, preamp: 2, exposure_s: 60, count: 5}
+  - {take: darks, binning: 1, amplifier: conventional, exposure_s: 60, count: 3}
+  - {take: luminescence, filters_nm: [680], photos: false, binning: 1, amplifier: conventional, exposure_s: 60, count: 5}

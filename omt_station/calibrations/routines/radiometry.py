@@ -15,17 +15,17 @@ SENSITIVE_RANGE_NM = (400.0, 900.0)
 
 
 def radiance_through(fitted: Filter, standard: Standard) -> float:
-    """Within the filter's band. Zero where the certificate does not say: an open slot needs a spectrum."""
+    """Within the band. Zero unless the certificate covers the band, which for an open slot is wide."""
     if standard.spectrum is None:
         return standard.radiance_per_nm * fitted.width_nm if fitted.centre_nm else 0.0
     known_nm, relative = np.transpose(standard.spectrum)
     if fitted.centre_nm is None:
-        low_nm, high_nm = np.clip(SENSITIVE_RANGE_NM, known_nm[0], known_nm[-1])
+        low_nm, high_nm = SENSITIVE_RANGE_NM
     else:
         low_nm, high_nm = fitted.centre_nm - fitted.width_nm / 2, fitted.centre_nm + fitted.width_nm / 2
     if low_nm < known_nm[0] or high_nm > known_nm[-1]:
         return 0.0
-    mean = np.interp(np.linspace(low_nm, high_nm, 200), known_nm, relative).mean()
+    mean = np.interp(np.linspace(low_nm, high_nm, 5000), known_nm, relative).mean()
     return float(standard.radiance_per_nm * mean * (high_nm - low_nm))
 
 

@@ -14,12 +14,13 @@ from omt_station.cli.output import note, print_json
 from omt_station.config.schema import Station
 from omt_station.scans.reader import Scan
 from protocols.errors import InputError
+from protocols.schema import Protocol
 
 EARLIER_SHOWN = 4
 
 
-def run(bench: Bench, as_json: bool) -> None:
-    station, protocol = bench.station, adapted("qa", bench.station)
+def run(bench: Bench, like: Protocol, as_json: bool) -> None:
+    station, protocol = bench.station, adapted("qa", bench.station, like)
     history = read_history(station)
     try:
         with bench.ready_for([protocol]) as take:

@@ -10,6 +10,9 @@ from omt_station.cli.output import JsonOption
 from omt_station.cli.station import StationOption, chosen_station
 
 ROUTINE_HELP = "ct-geometry, panel, camera, camera-to-ct, radiometry, or all. With none, shows what is in force."
+LikeOption = Annotated[
+    str, typer.Option("--for", metavar="PROTOCOL", help="Use this protocol's X-ray settings, cooling and readout rate.")
+]
 FramesOption = Annotated[
     Path | None,
     typer.Option("--data", metavar="DIR", help="Where the frames go. Default: `scans` in the calibration folder."),
@@ -28,7 +31,7 @@ def calibrate(
         float | None, typer.Option(help="The standard's radiance in photons/s/cm²/sr/nm; with --spectrum, at its peak.")
     ] = None,
     spectrum: Annotated[Path | None, typer.Option(metavar="CSV", help="The standard's spectrum, if not flat.")] = None,
-    like: Annotated[str, typer.Option("--for", metavar="PROTOCOL", help="Use this protocol's X-ray settings.")] = "ct",
+    like: LikeOption = "blt",
     scans: Annotated[
         list[Path] | None, typer.Option("--from", metavar="SCAN", help="Fit scans already taken; repeat for each.")
     ] = None,
@@ -55,6 +58,7 @@ def calibrate(
 def qa(
     station_file: StationOption = None,
     trends: Annotated[bool, typer.Option("--trends", help="Show the earlier checks, and take no frames.")] = False,
+    like: LikeOption = "blt",
     data: FramesOption = None,
     as_json: JsonOption = False,
     yes: YesOption = False,
@@ -65,7 +69,8 @@ def qa(
 
     from omt_station.cli.calibrating import daily
     from omt_station.cli.calibrating.bench import Bench
+    from protocols.loading import load_protocol
 
     if trends:
         return daily.show_trends(station, as_json)
-    return daily.run(Bench(station, data, yes, sim_speed), as_json)
+    return daily.run(Bench(station, data, yes, sim_speed), load_protocol(like, station.protocol_folder), as_json)

@@ -1,7 +1,6 @@
 """From a projection folder to a volume of attenuation."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from omt_station.ct.folder import ProjectionFolder
 from protocols.errors import InputError
 from recon.ct.axis import check_geometry, find_axis
 from recon.ct.fdk import ViewReader, reconstruct
-from recon.ct.grid import Grid, choose_grid
+from recon.ct.grid import Grid, choose_grid, seen_heights_mm
 from recon.ct.rings import RingCorrection
 from recon.ct.survey import Survey, survey_views
 from recon.volume import Volume
@@ -36,19 +35,12 @@ def reconstruct_folder(folder: Path, options: CtOptions) -> tuple[Volume, ConeBe
         geometry = scan.description.cone_beam()
         angles_deg, lifts_mm = scan.description.angle_of_views_deg(), scan.description.lift_of_views_mm()
         _grid(geometry, lifts_mm, options)  # refuses a wrong option before any view is read
-
-        @cache
-        def take_survey(roll_deg: float) -> Survey:
-            return survey_views(
-                scan.line_integrals, angles_deg, lifts_mm, replace(geometry, detector_roll_deg=roll_deg)
-            )
-
         try:
-            if np.median(take_survey(geometry.detector_roll_deg).mean) < BRIGHTER_THAN_FLAT:
+            survey = survey_views(scan.line_integrals, angles_deg, lifts_mm, geometry)
+            if np.median(survey.mean) < BRIGHTER_THAN_FLAT:
                 raise DataError("the views are over twice as bright as the flat. Take it at their exposure")
             if options.auto_centre:
-                geometry = find_axis(take_survey, geometry)
-            survey = take_survey(geometry.detector_roll_deg)
+                geometry = find_axis(survey, geometry)
             if not options.trust_geometry:
                 _check(survey, geometry, scan.geometry_path)
             read_view = scan.line_integrals if options.keep_rings else _without_rings(scan, survey, geometry)
@@ -73,4 +65,11 @@ def _grid(geometry: ConeBeamGeometry, lifts_mm: np.ndarray, options: CtOptions) 
     if options.shape_xyz is None:
         return choose_grid(geometry, lifts_mm, options.voxel_mm)
     voxel_mm = geometry.pixel_mm / geometry.magnification if options.voxel_mm is None else options.voxel_mm
-    return Grid(options.shape_xyz, voxel_mm)
+    grid = Grid(options.shape_xyz, voxel_mm)
+    low_mm, high_mm = seen_heights_mm(geometry, np.zeros(()), np.unique(lifts_mm))
+    if not ((low_mm < grid.axis_mm(2)[-1]) & (high_mm > grid.axis_mm(2)[0])).any():
+        raise InputError(
+            f"--shape centres the grid on z = 0, but the scan sees z = {low_mm.min():.3g} to {high_mm.max():.3g} mm. "
+            "Make it taller, or leave --shape out"
+        )
+    return grid

@@ -75,7 +75,9 @@ def field_radius_mm(geometry: ConeBeamGeometry) -> float:
     return geometry.source_to_axis_mm * math.sin(math.atan(reach_mm / geometry.source_to_detector_mm))
 
 
-def seen_heights_mm(geometry: ConeBeamGeometry, radius_mm: np.ndarray, lift_mm: float) -> tuple[np.ndarray, np.ndarray]:
+def seen_heights_mm(
+    geometry: ConeBeamGeometry, radius_mm: np.ndarray, lift_mm: float | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest z that stay on the panel for a whole turn, at each distance from the axis."""
     half_height_mm = geometry.detector_rows * geometry.pixel_mm / 2
     bottom_mm, top_mm = geometry.detector_offset_z_mm - half_height_mm, geometry.detector_offset_z_mm + half_height_mm

@@ -5,7 +5,7 @@ rotation axis, which ring filters are known for erasing. The two differ: over a 
 exactly symmetric about the axis. So only fine detail that has no mirror image is removed.
 """
 
-import math
+from functools import reduce
 
 import numpy as np
 
@@ -23,16 +23,18 @@ DEFECT = 0.03
 class RingCorrection:
     def __init__(self, survey: Survey, geometry: ConeBeamGeometry) -> None:
         mirror = _mirror_pixels(geometry, survey.lift_mm)
-        floor = NOISE_MULTIPLE * np.sqrt(_local_mean(_detail(survey.mean_error, axis=1) ** 2))
+        floor = NOISE_MULTIPLE * np.sqrt(
+            _local_mean(np.diff(survey.mean_error, axis=1, prepend=survey.mean_error[:, 1:2]) ** 2 / 2)
+        )
         spots = _detail(_detail(survey.mean, axis=0), axis=1)
-        usual = float(np.median(np.abs(spots)))
-        spots = _unmirrored(spots, mirror, reach=0.8, spare_axis=False) * (np.abs(spots) > floor)
-        self._repair = DefectRepair(np.abs(spots) > max(DEFECT, 6 * usual))
+        defect = max(DEFECT, 6 * float(np.median(np.abs(spots[::2, ::2]))))
+        spots = _unmirrored(spots, mirror, spare_axis=False) * (np.abs(spots) > floor)
+        self._repair = DefectRepair(np.abs(spots) > defect)
         self._pattern = spots
         if survey.is_full_turn:
             # A stripe looks like a wire or a tube along the axis, so it must be seen to lack a mirror image.
-            stripes = _running_median(_detail(survey.mean - spots, axis=1), axis=0)
-            stripes = _unmirrored(stripes, mirror, reach=1.5, spare_axis=True)
+            stripes = _median(_shifts(_detail(_detail(survey.mean - spots, axis=1), axis=1), axis=0))
+            stripes = _unmirrored(stripes, mirror, spare_axis=True)
             has_mirror = (mirror[1] >= 0) & (mirror[1] <= geometry.detector_columns - 1)
             self._pattern = spots + stripes * (has_mirror & (np.abs(stripes) > floor))
 
@@ -50,25 +52,30 @@ def _mirror_pixels(geometry: ConeBeamGeometry, lift_mm: float) -> np.ndarray:
     reflection[0, 1] = 2 * lift_mm * geometry.lift_direction[0] / geometry.source_to_axis_mm
     rows, columns = np.ogrid[: geometry.detector_rows, : geometry.detector_columns]
     column, row, scale = (a * columns + (b * rows + c) for a, b, c in np.linalg.solve(to_ray, reflection @ to_ray))
-    return np.array([row / scale, column / scale])
+    return np.array([row / scale, column / scale], np.float32)
 
 
-def _unmirrored(detail: np.ndarray, mirror: np.ndarray, reach: float, spare_axis: bool) -> np.ndarray:
-    """`detail`, except where a pixel within `reach` columns of the mirror position repeats it."""
+def _unmirrored(detail: np.ndarray, mirror: np.ndarray, spare_axis: bool) -> np.ndarray:
+    """`detail`, except where the other side of the axis repeats it. With `spare_axis`, a pixel can be its own mirror."""
     rows, columns = detail.shape
     row_start = np.clip(np.rint(mirror[0]).astype(np.intp), 0, rows - 1) * columns
-    leftmost, sign = np.ceil(mirror[1] - reach).astype(np.intp), np.sign(detail)
-    repeated = np.zeros_like(detail)
-    for step in range(math.ceil(2 * reach)):
-        column = leftmost + step
-        counts = (column <= mirror[1] + reach) & (spare_axis | (column != np.arange(columns)))
-        np.maximum(repeated, detail.take(row_start + np.clip(column, 0, columns - 1)) * sign * counts, out=repeated)
+    nearest, own, sign = np.rint(mirror[1]).astype(np.intp), np.arange(columns), np.sign(detail)
+    repeated, mirrored = np.zeros_like(detail), np.zeros_like(detail)
+    for column in (nearest - 1, nearest, nearest + 1):
+        opposite = detail.take(row_start + np.clip(column, 0, columns - 1))
+        mirrored += opposite * np.maximum(1 - np.abs(column - mirror[1]), 0)
+        np.maximum(repeated, opposite * sign * (spare_axis | (column != own)), out=repeated)
     # Sampling can weaken a thin feature on one side, so a mirror image of a third the strength vouches for all of it.
-    return detail * (3 * repeated < np.abs(detail))
+    vouched = 3 * repeated >= np.abs(detail)
+    # Where every pixel is a little wrong, chance supplies mirror images. The asymmetry tells how wrong they are.
+    scatter = np.median(np.abs(detail - mirrored)[::2, ::2])
+    return detail * ~(vouched & (np.abs(detail) > NOISE_MULTIPLE * scatter))
 
 
 def _detail(image: np.ndarray, axis: int) -> np.ndarray:
-    return image - _running_median(image, axis)
+    """What stands out from its neighbours, once their slope, which would hide it from a median, is taken away."""
+    slope = _median(_shifts(np.gradient(image, axis=axis), axis))
+    return image - _median([layer - (k - WINDOW // 2) * slope for k, layer in enumerate(_shifts(image, axis))])
 
 
 def _shifts(image: np.ndarray, axis: int) -> list[np.ndarray]:
@@ -77,9 +84,8 @@ def _shifts(image: np.ndarray, axis: int) -> list[np.ndarray]:
     return list(np.moveaxis(windows, -1, 0))
 
 
-def _running_median(image: np.ndarray, axis: int) -> np.ndarray:
+def _median(layers: list[np.ndarray]) -> np.ndarray:
     """Bubble the larger half of each window away, whole images at a time: ten times faster than scipy's filter."""
-    layers = _shifts(image, axis)
     for last in range(WINDOW - 1, WINDOW // 2 - 1, -1):
         for index in range(last):
             pair = layers[index], layers[index + 1]
@@ -89,5 +95,5 @@ def _running_median(image: np.ndarray, axis: int) -> np.ndarray:
 
 def _local_mean(image: np.ndarray) -> np.ndarray:
     for axis in (0, 1):
-        image = np.mean(_shifts(image, axis), axis=0)
+        image = reduce(np.add, _shifts(image, axis)) / WINDOW
     return image

@@ -30,10 +30,12 @@ def measure_shots(stage: LightStage, labels: Volume, emissions: Sequence[Frame])
     on_target = [frame for frame in emissions if _meets_squarely(beams[frame], labels)]
     if missed := len(emissions) - len(on_target):
         job.notes.append(f"{missed} of the {len(emissions)} laser shots missed or grazed the body, and were not used.")
-    excitations = {(frame.index, view_of(frame)): frame for frame in job.scan.frames(FrameKind.EXCITATION)}
+    excitations = job.scan.frames(FrameKind.EXCITATION)[::-1]
     shown, measurements = evenly_chosen(on_target), []
     for emission in on_target:
-        excitation = excitations.get((emission.index - 1, view_of(emission)))
+        excitation = next(
+            (e for e in excitations if e.index < emission.index and view_of(e) == view_of(emission)), None
+        )
         if excitation and (measurement := _shot(stage, beams[emission], excitation, emission, emission in shown)):
             measurements.append(measurement)
     return measurements

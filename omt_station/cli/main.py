@@ -1,6 +1,9 @@
 """Gathers the commands, and turns their errors into one message and an exit code."""
 
+import atexit
+import gc
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -29,6 +32,11 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Collecting numba's and SimpleITK's objects would add most of a second to the exit of every command.
+    atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         build_app()(arguments, prog_name="omt")
     except (InputError, DataError) as refusal:

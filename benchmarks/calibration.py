@@ -126,7 +126,7 @@ def radiance_errors(station: Station, found: CalibrationSet) -> list[float]:
 
 def water_errors(station: Station, found: CalibrationSet) -> list[float]:
     world, exposure = phantom_world(station, "water", FRESH_MOUNTING), PanelExposure(0.1)
-    dark = np.mean([world.panel_frame(exposure, 0.0) for _ in range(16)], axis=0, dtype=np.float32)
+    dark = np.array([world.panel_frame(exposure, 0.0) for _ in range(16)], np.float32).mean(axis=0)
     world.state.tube_kv, world.state.tube_ua = 40.0, 300.0
     angles_deg, counts = np.arange(0.0, 360.0, 3.0), []
     for angle_deg in angles_deg:

@@ -19,11 +19,10 @@ from omt_station.world.subject_scene import Body, SubjectScene
 from omt_station.world.subjects import make_subject
 from omt_station.world.true_rig import band_of, true_rig, true_sensors
 from omt_station.world.truth import Truth, case_truth, subject_truth
-from protocols.errors import InputError
-from protocols.schema import Fluorescence, Protocol
+from protocols.schema import Fluorescence, Luminescence, Protocol
+from recon.anatomy.materials import material_named
 from recon.bodies import attenuation_on_holder, xray_attenuation
 from recon.light.boundary import find_boundary
-from recon.tissues import Tissue
 
 
 @dataclass
@@ -39,26 +38,25 @@ def build_world(station: Station, subject: str, protocol: Protocol, sim_case: Pa
     body, truth = _given_body(station, emission, sim_case) if sim_case else _procedural_body(station, subject, emission)
     for band in _luminescence_bands(station, emission):
         body.glow.luminescence(band)
-    detail, laser_nm = DETAILS[station.simulation.detail], station.devices.laser.wavelength_nm
-    scene = SubjectScene(true_rig(station), body, emission, detail, laser_nm)
-    return KnownWorld(
-        scene, *true_sensors(station, station.simulation.noise_seed, station.simulation.age_days), truth=truth
-    )
+    views = sum(len(block.angles()) for block in protocol.sequence if isinstance(block, Luminescence | Fluorescence))
+    detail = DETAILS[station.simulation.detail].for_views(views)
+    scene = SubjectScene(true_rig(station), body, emission, detail, station.devices.laser.wavelength_nm)
+    sensors = true_sensors(station, station.simulation.noise_seed, station.simulation.age_days)
+    return KnownWorld(scene, *sensors, truth=truth)
 
 
 def phantom_world(station: Station, phantom: Phantom, mounting: int = 0) -> KnownWorld:
     """Each `mounting` of a phantom has its own noise, and sits a little differently."""
     simulation = station.simulation
     random = np.random.default_rng([simulation.rig_seed, mounting, 41])
-    scene = PhantomScene(
-        true_rig(station), phantom if phantom == "empty" else simulation.wrong_phantom or phantom, random
-    )
+    mounted = phantom if phantom == "empty" else simulation.wrong_phantom or phantom
+    scene = PhantomScene(true_rig(station), mounted, random)
     return KnownWorld(scene, *true_sensors(station, simulation.noise_seed + 1 + mounting, simulation.age_days))
 
 
 def _procedural_body(station: Station, subject_id: str, emission: Emission) -> tuple[Body, Truth]:
     detail = DETAILS[station.simulation.detail]
-    material = Tissue.__members__.get((emission.protocol.material or "").upper(), Tissue.ADIPOSE)
+    material = material_named(emission.protocol.material or "adipose")
     subject = make_subject(station.simulation, subject_id, detail.voxel_mm, material)
     boundary = find_boundary(subject.labels)
     glow = ProceduralGlow(subject, boundary, emission, detail)
@@ -66,8 +64,6 @@ def _procedural_body(station: Station, subject_id: str, emission: Emission) -> t
 
 
 def _given_body(station: Station, emission: Emission, folder: Path) -> tuple[Body, Truth]:
-    if station.devices.has_hardware:
-        raise InputError("--sim-case needs a simulated station, but this one has real devices")
     case = Case(folder)
     for band in _luminescence_bands(station, emission):
         case.check_band(band)

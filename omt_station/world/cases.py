@@ -9,7 +9,8 @@ from pydantic import Field
 
 from calibration.stage import StagePose
 from drivers.simulated.scene import Band
-from omt_station.files.volumes import read_labels, read_volume
+from omt_station.files.exitance import read_exitance
+from omt_station.files.volumes import read_labels
 from omt_station.world.fluorescence import Shot
 from protocols.documents import Document, read_document
 from protocols.errors import InputError
@@ -96,14 +97,4 @@ class Case:
         return None
 
     def _read_light(self, path: Path) -> np.ndarray:
-        light = read_volume(path)
-        if not light.same_grid(self._as_given):
-            raise InputError(f"{path}: its grid (size, spacing, origin or direction) is not that of the labels")
-        if not np.isfinite(light.array).all():
-            raise InputError(f"{path}: holds NaN or infinite values")
-        if light.array.min() < 0:
-            raise InputError(f"{path}: holds negative values")
-        on_skin = light.array.ravel()[self.boundary.voxels].astype(float)
-        if on_skin.sum() < 0.99 * light.array.sum(dtype=float):
-            raise InputError(f"{path}: light lies off the skin. It belongs in tissue voxels that share a face with air")
-        return on_skin
+        return read_exitance(path, self._as_given, self.boundary)

@@ -1,6 +1,8 @@
 """How finely the world is computed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+MANY_VIEWS, SAMPLES_FOR_MANY_VIEWS = 24, 8
 
 
 @dataclass(frozen=True)
@@ -10,6 +12,12 @@ class Detail:
     laser_cell_mm: float
     traced_px: int  # a larger image is traced at this size, then enlarged
     lens_samples: int
+
+    def for_views(self, views: int) -> "Detail":
+        """Many views make up between them for fewer rays in each."""
+        return (
+            replace(self, lens_samples=min(self.lens_samples, SAMPLES_FOR_MANY_VIEWS)) if views > MANY_VIEWS else self
+        )
 
 
 DETAILS = {

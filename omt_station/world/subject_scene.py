@@ -43,7 +43,7 @@ class SubjectScene:
             block.take for block in emission.protocol.sequence if block.take in ("ct", "luminescence", "fluorescence")
         ]
         self._ct_comes_first = takes[:1] == ["ct"]
-        self._xrayed = self._photographed = False
+        self._xrayed = False
         self._first_imaged_s: float | None = None
         # Loading the kernels takes a second or two, which no exposure should have to wait for.
         self._projector.project(replace(rig.ct, detector_rows=4, detector_columns=4), np.eye(4))
@@ -56,7 +56,6 @@ class SubjectScene:
         hits, skin = self._hits(traced, turn, shift_mm), self._skin
         direct = 0.0
         if state.white_light:
-            self._photographed = True
             towards_camera = -self._rig.camera.rotation[2] @ turn
             radiance = self._rig.lamp_radiance(state.band) * skin.image(
                 hits, self._reflected(towards_camera), CHAMBER_ALBEDO
@@ -88,8 +87,8 @@ class SubjectScene:
         return turn @ rotation(2, movement.turn_deg), shift_mm + turn @ movement.shift_mm
 
     def _course(self, state: RigState) -> float:
-        # The rig looks for stray light as it starts, and those frames are not the first of the subject.
-        if self._first_imaged_s is None and (self._xrayed if self._ct_comes_first else self._photographed):
+        # A frame before the CT is only the rig looking for stray light.
+        if self._first_imaged_s is None and (self._xrayed or not self._ct_comes_first):
             self._first_imaged_s = state.time_s
         imaged_s = 0.0 if self._first_imaged_s is None else state.time_s - self._first_imaged_s
         return self._emission.course(state.time_s, imaged_s)

@@ -92,7 +92,7 @@ def test_the_x_rays_cross_the_body_and_no_holder(make_world, tmp_path):
         (lambda light: light * np.nan, "NaN"),
         (lambda light: -light, "negative"),
         (lambda light: light[1:], "grid"),
-        (lambda light: np.roll(light, -5, axis=2), "off the skin"),
+        (lambda light: np.roll(light, -5, axis=2), "not on the surface"),
     ],
 )
 def test_bad_light_is_refused_by_name(make_world, tmp_path, spoil, reason):

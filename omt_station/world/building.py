@@ -20,9 +20,9 @@ from omt_station.world.subjects import make_subject
 from omt_station.world.true_rig import band_of, true_rig, true_sensors
 from omt_station.world.truth import Truth, case_truth, subject_truth
 from protocols.schema import Fluorescence, Luminescence, Protocol
-from recon.anatomy.materials import material_named
 from recon.bodies import attenuation_on_holder, xray_attenuation
 from recon.light.boundary import find_boundary
+from recon.tissues import Tissue
 
 
 @dataclass
@@ -56,11 +56,18 @@ def phantom_world(station: Station, phantom: Phantom, mounting: int = 0) -> Know
 
 def _procedural_body(station: Station, subject_id: str, emission: Emission) -> tuple[Body, Truth]:
     detail = DETAILS[station.simulation.detail]
-    material = material_named(emission.protocol.material or "adipose")
-    subject = make_subject(station.simulation, subject_id, detail.voxel_mm, material)
+    subject = make_subject(station.simulation, subject_id, detail.voxel_mm, _cube_material(emission.protocol))
     boundary = find_boundary(subject.labels)
     glow = ProceduralGlow(subject, boundary, emission, detail)
     return Body(subject.labels, boundary, attenuation_on_holder(subject.labels), glow), subject_truth(subject, emission)
+
+
+def _cube_material(protocol: Protocol) -> Tissue:
+    if protocol.material is None:
+        return Tissue.ADIPOSE
+    from recon.anatomy.materials import material_named  # half a second, which most scans can spare themselves
+
+    return material_named(protocol.material)
 
 
 def _given_body(station: Station, emission: Emission, folder: Path) -> tuple[Body, Truth]:

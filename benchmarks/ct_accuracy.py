@@ -98,8 +98,9 @@ def report_phantom(folder: Path, scratch: Path) -> None:
         volume, geometry = reconstruct_folder(source, CtOptions(0.4, (108, 100, 88), auto_centre))
         rmse = rmse_per_mm(volume, shapes)
         print(
-            f"rtk_phantom{', offset lost, --auto-centre' * auto_centre}: RMSE {rmse:.6f} ({rmse / rtk_rmse:.3f} × RTK's), "
-            f"inserts within {worst_centroid_error_mm(volume, shapes):.3f} mm, offset {geometry.detector_offset_x_mm:.3f} mm"
+            f"rtk_phantom{', offset lost, --auto-centre' * auto_centre}: RMSE {rmse:.6f} "
+            f"({rmse / rtk_rmse:.3f} × RTK's), inserts within {worst_centroid_error_mm(volume, shapes):.3f} mm, "
+            f"offset {geometry.detector_offset_x_mm:.3f} mm"
         )
 
 

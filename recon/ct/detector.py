@@ -21,6 +21,9 @@ MAX_ROWS_PER_VOXEL = 1.98
 PIXELS_PER_VOXEL = 1.5
 # An object wider than the panel is faded out over this part of the panel's width, which spares it a bright rim.
 FADE_FRACTION = 0.08
+# Resampling a rolled panel blurs it. This much more gain at the ramp's top gives back about the sharpness, and the
+# noise, of a backprojection straight from the panel.
+SHARPENING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class UprightDetector:
     x_mm: np.ndarray
     z_mm: np.ndarray
     radius_mm: float
+    sharpening: float
 
     @classmethod
     def covering(cls, geometry: ConeBeamGeometry, grid: Grid, lift_mm: float) -> UprightDetector:
@@ -57,7 +61,8 @@ class UprightDetector:
         panel_ends_mm = np.array(seen_heights_mm(geometry, np.zeros(()), 0.0)) * geometry.magnification
         ends_mm = np.clip(np.outer(grid.axis_mm(2)[[0, -1]] + lift_mm + [-1, 1], scales), *panel_ends_mm)
         x_mm = _lattice(left_mm, pitch_mm, *sides_mm)
-        return cls(geometry, binning, x_mm, _lattice(top_mm, row_pitch_mm, ends_mm.min(), ends_mm.max()), radius_mm)
+        z_mm = _lattice(top_mm, row_pitch_mm, ends_mm.min(), ends_mm.max())
+        return cls(geometry, binning, x_mm, z_mm, radius_mm, _sharpening(geometry, pitch_mm, grid.voxel_mm))
 
     @property
     def pitch_mm(self) -> tuple[float, float]:
@@ -85,7 +90,13 @@ class UprightDetector:
         distance = np.minimum(np.arange(size), size - np.arange(size))
         kernel = np.where(distance % 2, -1 / (np.pi * np.maximum(distance, 1)) ** 2, 0.0)
         kernel[0] = 0.25
-        return np.fft.fft(kernel).real / self.pitch_mm[0]
+        return np.fft.fft(kernel).real / self.pitch_mm[0] * (1 + self.sharpening * (2 * distance / size) ** 2)
+
+
+def _sharpening(geometry: ConeBeamGeometry, pitch_mm: float, voxel_mm: float) -> float:
+    """None for an upright panel, and less where voxels are too large to show the blur."""
+    shift_px = abs(math.radians(geometry.detector_roll_deg)) * min(geometry.shape) * geometry.pixel_mm / pitch_mm / 2
+    return SHARPENING * min(1.0, 2 * shift_px) * min(1.0, pitch_mm / geometry.magnification / voxel_mm) ** 2
 
 
 def _lattice(anchor: float, pitch: float, low: float, high: float) -> np.ndarray:

@@ -56,7 +56,7 @@ def _mirror_pixels(geometry: ConeBeamGeometry, lift_mm: float) -> np.ndarray:
 
 
 def _unmirrored(detail: np.ndarray, mirror: np.ndarray, spare_axis: bool) -> np.ndarray:
-    """`detail`, except where the other side of the axis repeats it. With `spare_axis`, a pixel can be its own mirror."""
+    """`detail`, except where the other side of the axis repeats it. With `spare_axis`, a pixel can mirror itself."""
     rows, columns = detail.shape
     row_start = np.clip(np.rint(mirror[0]).astype(np.intp), 0, rows - 1) * columns
     nearest, own, sign = np.rint(mirror[1]).astype(np.intp), np.arange(columns), np.sign(detail)

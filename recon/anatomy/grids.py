@@ -19,6 +19,8 @@ def binned(volume: Volume, block_xyz: np.ndarray, combine: str = "mean") -> Volu
     """One float32 value per block, its `mean` or `max`. Blocks at the far edges repeat the last voxel."""
     array = volume.array
     for axis, step in enumerate(block_xyz[::-1]):
+        if step == 1:
+            continue
         rows = np.moveaxis(array, axis, 0)
         total = rows[::step].astype(np.float32)
         merge = np.add if combine == "mean" else np.maximum
@@ -28,7 +30,7 @@ def binned(volume: Volume, block_xyz: np.ndarray, combine: str = "mean") -> Volu
             merge(total[len(part) :], rows[-1], out=total[len(part) :])
         array = np.moveaxis(total / np.float32(step) if combine == "mean" else total, 0, axis)
     origin_mm = volume.to_mm((block_xyz - 1) / 2)
-    return Volume(np.ascontiguousarray(array), volume.spacing_mm * block_xyz, origin_mm, volume.direction)
+    return Volume(np.ascontiguousarray(array, np.float32), volume.spacing_mm * block_xyz, origin_mm, volume.direction)
 
 
 def unbinned(array: np.ndarray, block_xyz: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A protocol: frozen, validated data that reads from top to bottom as an operator would describe the scan."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, field_validator, model_validator
 
@@ -58,8 +58,9 @@ class CameraBlock(Document):
 
 
 class Views(Document):
-    """Angles, as a number of views or a step round one turn, or as a list. One view if none is given."""
+    """Angles, as a number of views or a step round one turn, or as a list. `usual_views` if none is given."""
 
+    usual_views: ClassVar[int] = 1
     views: int | None = Field(default=None, ge=1, le=MAX_VIEWS)
     step_deg: float | None = Field(default=None, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
     first_deg: float = Field(default=0.0, ge=-FULL_TURN_DEG, le=FULL_TURN_DEG)
@@ -81,7 +82,7 @@ class Views(Document):
     def angles(self) -> list[float]:
         if self.angles_deg:
             return list(self.angles_deg)
-        step_deg = self.step_deg or FULL_TURN_DEG / (self.views or 1)
+        step_deg = self.step_deg or FULL_TURN_DEG / (self.views or self.usual_views)
         views = self.views or int((FULL_TURN_DEG - 1e-6) / abs(step_deg)) + 1
         return [round(self.first_deg + view * step_deg, 6) for view in range(views)]
 
@@ -163,6 +164,8 @@ def _milliamps_explained(figure: str) -> str:
 
 
 class Ct(Views, XrayBlock):
+    usual_views: ClassVar[int] = 360
+
     take: Literal["ct"]
 
 
@@ -213,6 +216,13 @@ class Protocol(Document):
         if self.chamber == "anything" and not all(block.take in ("darks", "ct_darks") for block in self.sequence):
             raise ValueError("`chamber: anything` is for darks alone, which move nothing and switch nothing on.")
         return self
+
+    @field_validator("spectrum")
+    @classmethod
+    def _spectrum_rises_and_shines(cls, spectrum: Spectrum | None) -> Spectrum | None:
+        if spectrum and not (min(share for _, share in spectrum) >= 0 < max(share for _, share in spectrum)):
+            raise ValueError("expected pairs of wavelength in nm and emission, which cannot be negative.")
+        return tuple(sorted(spectrum)) if spectrum else None
 
     def takes(self, kind: str) -> bool:
         return any(block.take == kind for block in self.sequence)

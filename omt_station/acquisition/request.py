@@ -13,6 +13,7 @@ from omt_station.config.schema import Station
 from omt_station.scans.description import Session
 from omt_station.scans.folders import checked_subject
 from protocols.errors import InputError
+from protocols.frames import FrameKind
 from protocols.planning.expansion import make_plan
 from protocols.planning.steps import Plan, Position, Step
 from protocols.schema import Protocol
@@ -48,6 +49,7 @@ def plan_scan(station: Station, request: ScanRequest, start: Position | None = N
     start = request.start or start or centre_of(station)
     _check_position(start, station)
     plan = make_plan(request.protocol, station.devices, station.acquisition, start)
+    _check_spectrum_covers_bands(plan)
     check_disk(request.data, plan, plan.steps)
     return plan
 
@@ -83,6 +85,17 @@ def _check_names(protocol: Protocol) -> None:
             material_named(protocol.material)
     except DataError as refusal:
         raise InputError(str(refusal)) from None
+
+
+def _check_spectrum_covers_bands(plan: Plan) -> None:
+    if not (spectrum := plan.protocol.spectrum):
+        return
+    lowest_nm, highest_nm = spectrum[0][0], spectrum[-1][0]
+    for fitted in {step.filter for step in plan.steps if step.kind == FrameKind.LUMINESCENCE}:
+        if fitted and fitted.centre_nm and not lowest_nm <= fitted.centre_nm <= highest_nm:
+            raise InputError(
+                f"spectrum: it runs from {lowest_nm:g} to {highest_nm:g} nm, but light is measured at {fitted.centre_nm:g} nm"
+            )
 
 
 def _check_position(start: Position, station: Station) -> None:

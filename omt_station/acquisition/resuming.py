@@ -86,10 +86,7 @@ def resume_scan(
         raise InputError(f"this scan goes on only once this is confirmed: {question}")
     world = (request.world or _world_again(station, scan)) if station.is_simulated else None
     check_rig_is_ready(rig.devices, remainder.plan, remainder.steps)
-    exposures = Exposures()
-    for frame in remainder.intact.values():
-        if frame.kind == FrameKind.TEST:
-            exposures.observe(remainder.plan.steps[frame.index], scan.pixels(frame))
+    exposures = _exposures_so_far(remainder)
     # Simulated time runs ahead of the wall's, and must not run back.
     now_s = max([time.time(), *(entry.time_s + getattr(entry, "exposure_s", 0) for entry in scan.entries)])
     with ScanWriter(scan.folder, description.simulated) as writer:
@@ -132,6 +129,17 @@ def _fits(frame: Frame, plan: Plan) -> bool:
         frame.asked.lift_mm,
     )
     return step.kind == frame.kind and is_in_place
+
+
+def _exposures_so_far(remainder: Remainder) -> Exposures:
+    exposures = Exposures()
+    for frame in remainder.intact.values():
+        step = remainder.plan.steps[frame.index]
+        if frame.kind == FrameKind.TEST:
+            exposures.observe(step, remainder.scan.pixels(frame))
+        elif step.auto:
+            exposures.keep(step.auto, frame.asked.exposure_s)
+    return exposures
 
 
 def _world_again(station: Station, scan: Scan) -> World:

@@ -23,6 +23,11 @@ class Exposures:
     def __init__(self) -> None:
         self._suggested_s: dict[AutoExposure, list[float]] = defaultdict(list)
         self._after_saturation_s: dict[AutoExposure, float] = {}
+        self._in_use_s: dict[AutoExposure, float] = {}
+
+    def keep(self, auto: AutoExposure, exposure_s: float) -> None:
+        """A resumed scan goes on with the exposure that its frames and darks already have."""
+        self._in_use_s[auto] = exposure_s
 
     def observe(self, test: Step, pixels: np.ndarray) -> None:
         assert test.auto and isinstance(test.settings, CameraSettings)
@@ -39,9 +44,12 @@ class Exposures:
         """The step with the exposure that its test frames call for."""
         if not step.auto or step.kind == FrameKind.TEST:
             return step
-        candidates_s = list(self._suggested_s[step.auto])
-        # A laser beam that passes beside the animal saturates any exposure, and says nothing about the rest.
-        if step.auto in self._after_saturation_s and (step.auto.kind == FrameKind.LUMINESCENCE or not candidates_s):
-            candidates_s.append(self._after_saturation_s[step.auto])
-        exposure_s = min(max(float(f"{min(candidates_s):.2g}"), SHORTEST_S), step.auto.longest_s)
+        exposure_s = self._in_use_s.get(step.auto) or self._chosen_s(step.auto)
         return replace(step, settings=replace(step.settings, exposure_s=exposure_s))
+
+    def _chosen_s(self, auto: AutoExposure) -> float:
+        candidates_s = list(self._suggested_s[auto])
+        # A laser beam that passes beside the animal saturates any exposure, and says nothing about the rest.
+        if auto in self._after_saturation_s and (auto.kind == FrameKind.LUMINESCENCE or not candidates_s):
+            candidates_s.append(self._after_saturation_s[auto])
+        return min(max(float(f"{min(candidates_s):.2g}"), SHORTEST_S), auto.longest_s)

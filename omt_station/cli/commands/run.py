@@ -1,5 +1,6 @@
 """`omt run` and `omt resume`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +42,6 @@ def run(
     sim_speed: SpeedOption = None,
 ) -> None:
     """Run a protocol, then reconstruct."""
-    import getpass
     from dataclasses import replace
 
     from omt_station.acquisition.particulars import make_session, with_particulars
@@ -57,7 +57,7 @@ def run(
         with_particulars(read_protocol(file), isotope, material, spectrum),
         checked_subject(subject),
         Path(service.data) if service else data or station.data_folder,
-        make_session(injected, anaesthetic, getpass.getuser(), notes),
+        make_session(injected, anaesthetic, os.environ.get("USER", ""), notes),
         start=None if lift_mm is None else replace(centre_of(station), lift_mm=lift_mm),
         sim_case=sim_case,
     )

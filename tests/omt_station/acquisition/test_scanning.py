@@ -144,6 +144,11 @@ def test_flats_stop_at_a_shadow_whatever_was_confirmed(rig, asked):
     assert "in the X-ray beam" in scan.ending.reason and not scan.frames()
 
 
+def test_a_spectrum_that_misses_a_band_is_refused(asked):
+    with pytest.raises(InputError, match="measured at 680 nm"):
+        plan_scan(STATION, replace(asked, protocol=PROTOCOL.model_copy(update={"spectrum": ((500, 1), (670, 0.1))})))
+
+
 def test_too_little_disk_is_refused(asked):
     greedy = STATION.model_copy(update={"acquisition": STATION.acquisition.model_copy(update={"spare_disk_mb": 1e12})})
     with pytest.raises(InputError, match="MB of disk is free"):

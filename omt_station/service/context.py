@@ -6,6 +6,7 @@ from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends, HTTPException, Request
+from pydantic import ConfigDict
 
 from omt_station.config.schema import Station
 from omt_station.scans.description import DESCRIPTION_FILE
@@ -16,8 +17,15 @@ from omt_station.service.instrument.runner import Runner
 from omt_station.service.reconstructions import ReconstructionQueue
 from omt_station.service.web.files import confined
 from omt_station.service.web.gate import Access
+from protocols.documents import Document
 
 MAX_OPERATOR_CHARACTERS = 100
+
+
+class Order(Document):
+    """The body of a request. Unknown keys and infinite numbers are refused."""
+
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a model that is built late
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
@@ -20,26 +21,29 @@ _places = threading.Semaphore(2)
 
 def run_elsewhere(function: Callable[..., Answer], *arguments: Any, check: Callable[[], None] | None = None) -> Answer:
     """Returns or raises what `function` does; all must pickle. `check` is called meanwhile, and ends it by raising."""
-    order: bytes | None = pickle.dumps((function, arguments))
     command = [sys.executable, "-P", "-m", __name__]
-    pipe = subprocess.PIPE
-    with _places, subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True) as child:
-        try:
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    reply = child.communicate(order, timeout=POLL_S if check else None)[0]
-                    break
-                order = None
-                if check:
-                    check()
-        finally:
-            child.kill()
+    with _places, tempfile.TemporaryFile() as order:
+        pickle.dump((function, arguments), order)
+        order.seek(0)
+        with subprocess.Popen(command, stdin=order, stdout=subprocess.PIPE, start_new_session=True) as child:
+            try:
+                reply = _wait_for_reply(child, check)
+            finally:
+                child.kill()
     if not reply or child.returncode:
         raise ChildProcessError(f"the process for {function.__name__} ended with status {child.returncode}")
     answer, error = pickle.loads(reply)
     if error:
         raise error
     return answer
+
+
+def _wait_for_reply(child: subprocess.Popen[bytes], check: Callable[[], None] | None) -> bytes:
+    while check:
+        check()
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=POLL_S)[0]
+    return child.communicate()[0]
 
 
 def _run_errand() -> None:

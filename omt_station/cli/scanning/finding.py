@@ -9,7 +9,7 @@ from protocols.errors import InputError
 
 
 def service_for_run(station: Station, data: Path | None, sim_case: Path | None) -> Card | None:
-    """The service reads and writes in its data folder alone. A simulated rig can be had twice, for what lies outside."""
+    """The service keeps to its data folder. For what lies outside it, a simulated rig can be had a second time."""
     file, digest = station.file and str(station.file.resolve()), station_digest(station.model_dump_json())
     folder = str((data or station.data_folder).resolve())
     cards = [c for c in running_services() if c.station_file == file or (c.station_digest, c.data) == (digest, folder)]

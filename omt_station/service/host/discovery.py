@@ -11,12 +11,14 @@ import json
 import os
 import socket
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 INSTALLED_FOLDER = Path("/run/omt-station")
+LOCKED_WITHIN_S = 60
 LAUNCH_PAGE = "console.html"
 
 
@@ -45,6 +47,10 @@ def announced(card: Card) -> Iterator[None]:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if not is_installed and not _is_trusted(folder):
         raise PermissionError(f"{folder}: another user can write here, so the token cannot be kept in it")
+    for left_behind in folder.glob("*.json"):
+        with suppress(FileNotFoundError):
+            if time.time() - left_behind.stat().st_mtime > LOCKED_WITHIN_S and not _read_if_held(left_behind):
+                left_behind.unlink()
     path = folder / f"{card.url.rpartition(':')[2]}.json"
     with _created(path, json.dumps(asdict(card)), mode) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -25,6 +25,8 @@ KEPT_JOBS = 100
 IDLE_BEAT_S = 1.0
 REOPEN_AFTER_S = 10.0
 HANDOVER_S = 5.0
+# The other devices find their links again by themselves. The camera's library has to be started anew.
+CAMERA_SILENT_BEATS = 10
 # How long the runner may be overdue. Without X-rays it may be waiting for a preheat, or for a device's time-outs.
 PATIENCE_S = 300.0
 PATIENCE_WITH_XRAYS_S = 20.0
@@ -161,14 +163,17 @@ class Runner:
             rig = stack.enter_context(open_rig(station.devices, station_path=station.file, speed=self._speed))
             stack.enter_context(self.monitor.watching(rig.devices))
             self._audit.record_if_possible("rig made safe", THE_SERVICE, devices=list(map(str, rig.start_up.results)))
+            self.unconfirmed = {}
             self._start_cooling(rig)
             stack.callback(setattr, self, "rig", None)
             with self._changed:
                 self.rig, self.problem = rig, ""
                 self.state = "closing" if self.state == "closing" else "ready"
                 self._changed.notify_all()
-            while self._serve_next(rig):
+            silent_beats = 0
+            while self._serve_next(rig, must_reopen=silent_beats > CAMERA_SILENT_BEATS):
                 self.pulse.beat()
+                silent_beats = 0 if self.monitor.readings().camera else silent_beats + 1
 
     def _note_unavailable(self, error: Exception) -> None:
         if self.state == "opening" and isinstance(error, InputError):
@@ -188,7 +193,8 @@ class Runner:
         while isinstance(rig.clock, InstantClock) and camera.cooling().state != CoolingState.STABILIZED:
             rig.clock.sleep(10)
 
-    def _serve_next(self, rig: Rig) -> bool:
+    def _serve_next(self, rig: Rig, must_reopen: bool) -> bool:
+        """False once the rig is to be closed."""
         with self._changed:
             self._changed.wait_for(lambda: self._work or self._is_check_due or self.state == "closing", IDLE_BEAT_S)
             work, is_check_due = self._work, self._is_check_due
@@ -202,10 +208,12 @@ class Runner:
                 self._is_check_due = False
                 self._changed.notify_all()
         with self._changed:
-            if self.state != "closing" or self._work:
+            if self._work or not (self.state == "closing" or must_reopen):
                 return True
-            self._changed.wait_for(lambda: not self._stops_under_way)
             self.rig = None
+            if self.state != "closing":
+                self.state, self.problem = "unavailable", "the camera does not answer, so the rig is being opened again"
+            self._changed.wait_for(lambda: not self._stops_under_way)
             return False
 
     def _carry_out(self, turn: Turn, work: Work) -> None:

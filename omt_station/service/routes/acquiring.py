@@ -15,12 +15,12 @@ from omt_station.acquisition.scanning import ScanListener, ScanOutcome, run_scan
 from omt_station.rig.opening import Rig, choose_clock
 from omt_station.scans.folders import checked_subject
 from omt_station.service.audit import Asker
-from omt_station.service.context import Asking, Here, Service
+from omt_station.service.context import Asking, Here, Order, Service
 from omt_station.service.instrument.jobs import Job
 from omt_station.service.instrument.scanning import JobListener, completed
 from omt_station.service.instrument.turn import Turn, Work
 from protocols.catalogue import protocol_files
-from protocols.documents import Document, suggestion
+from protocols.documents import suggestion
 from protocols.errors import InputError
 from protocols.loading import read_protocol
 from protocols.planning.summary import Stage, stages
@@ -39,14 +39,14 @@ class ProtocolListing(BaseModel):
     problem: str = Field(default="", description="Why its file cannot be read.")
 
 
-class PlanOrder(Document):
+class PlanOrder(Order):
     protocol: Name | Protocol = Field(description="A name from GET /api/protocols, or a whole protocol.")
     isotope: Name | None = None
     material: Name | None = None
     lift_mm: float | None = Field(default=None, description="In place of the height that the preview left.")
 
 
-class RunOrder(Document):
+class RunOrder(Order):
     request_id: Name | None = Field(default=None, description="Requests with the same id start one scan.")
     chamber_confirmed: bool = Field(default=False, description="The plan's `confirmation` has been answered.")
     reconstruct: bool = True

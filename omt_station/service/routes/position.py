@@ -4,19 +4,18 @@ from fastapi import APIRouter
 from pydantic import Field
 
 from drivers.interfaces import Axis
-from omt_station.service.context import Asking, Here, Service
+from omt_station.service.context import Asking, Here, Order, Service
 from omt_station.service.instrument.jobs import Job
 from omt_station.service.instrument.runner import NotNow
-from protocols.documents import Document
 
 router = APIRouter()
 
 
-class PreviewOrder(Document):
+class PreviewOrder(Order):
     subject: str = Field(default="", max_length=64, description="Picks the animal that a simulated station shows.")
 
 
-class Jog(Document):
+class Jog(Order):
     axis: Axis
     by: float = Field(description="Degrees or mm.")
 

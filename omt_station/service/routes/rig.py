@@ -11,7 +11,7 @@ from drivers.safety import OffReport
 from omt_station.rig.ownership import Ownership
 from omt_station.rig.safe_off import safe_off
 from omt_station.service.audit import Asker
-from omt_station.service.context import Asking, Here, Service
+from omt_station.service.context import Asking, Here, Order, Service
 from omt_station.service.instrument.jobs import Job
 from omt_station.service.instrument.live import Channel, LiveFrame
 from omt_station.service.instrument.readings import Readings
@@ -42,11 +42,11 @@ class StationStatus(BaseModel):
     reconstructions: list[Ticket] = Field(description="Waiting or running, in order.")
 
 
-class StopOrder(BaseModel):
+class StopOrder(Order):
     reason: str = Field(default="stopped by the operator", max_length=200)
 
 
-class Confirmation(BaseModel):
+class Confirmation(Order):
     question: str = Field(description="The job's question, so that a repeated request cannot confirm the next one.")
 
 

@@ -16,18 +16,17 @@ from omt_station.calibrations.qa.history import QA_FOLDER, TRENDS_FILE, read_his
 from omt_station.calibrations.records import Kind, record_folders
 from omt_station.calibrations.routines.outcome import Standard
 from omt_station.config.schema import Station
-from omt_station.service.context import Asking, Here
+from omt_station.service.context import Asking, Here, Order
 from omt_station.service.instrument.jobs import Job
 from omt_station.service.instrument.upkeep import check_daily, run_routines, warm_the_tube
 from omt_station.service.web.files import inert_file
-from protocols.documents import Document
 from protocols.errors import InputError
 from protocols.loading import load_protocol
 from protocols.schema import Protocol, Spectrum
 
 router = APIRouter()
 
-USUAL_XRAYS = "ct"
+USUAL_PROTOCOL = "blt"  # whose detector and tube settings are calibrated
 
 
 class CalibrationState(BaseModel):
@@ -54,7 +53,7 @@ class DailyCheck(BaseModel):
     checks: list[CheckRow]
 
 
-class CalibrationOrder(Document):
+class CalibrationOrder(Order):
     routine: Kind | Literal["all"]
     radiance: float | None = Field(default=None, gt=0, description="Of the standard, in photons/s/cm²/sr/nm.")
     spectrum: Spectrum | None = Field(default=None, min_length=2, description="The standard's, if it is not flat.")
@@ -63,7 +62,7 @@ class CalibrationOrder(Document):
 @router.get("/calibrations")
 def calibrations(service: Here) -> list[CalibrationState]:
     """What is in force."""
-    records = in_force(service.station, load_protocol(USUAL_XRAYS)).records
+    records = in_force(service.station, load_protocol(USUAL_PROTOCOL)).records
     return [
         CalibrationState(
             kind=kind,
@@ -77,7 +76,7 @@ def calibrations(service: Here) -> list[CalibrationState]:
 @router.get("/calibrations/{kind}/residuals", response_class=FileResponse)
 def residuals(service: Here, kind: Kind) -> FileResponse:
     """The plots of the fit that is in force."""
-    name = in_force(service.station, load_protocol(USUAL_XRAYS)).records[kind].name
+    name = in_force(service.station, load_protocol(USUAL_PROTOCOL)).records[kind].name
     for folder in record_folders(service.station.calibration_folder, kind):
         if folder.name == name:
             return inert_file(folder / PLOTS_FILE)
@@ -86,7 +85,7 @@ def residuals(service: Here, kind: Kind) -> FileResponse:
 
 @router.post("/calibrations", status_code=202)
 def start_calibration(service: Here, asker: Asking, order: CalibrationOrder) -> Job:
-    stops_seen, station, like = service.runner.stops, service.station, load_protocol(USUAL_XRAYS)
+    stops_seen, station, like = service.runner.stops, service.station, load_protocol(USUAL_PROTOCOL)
     kinds = [kind for kind in Kind if order.routine in (kind, "all")]
     standard = _standard(station, order) if Kind.RADIOMETRY in kinds else None
     check_order(kinds, station, like)
@@ -115,7 +114,7 @@ def trends(service: Here) -> FileResponse:
 @router.post("/daily-check", status_code=202)
 def start_daily_check(service: Here, asker: Asking) -> Job:
     stops_seen, station = service.runner.stops, service.station
-    protocol = _planned("qa", station, None)
+    protocol = _planned("qa", station, load_protocol(USUAL_PROTOCOL))
     job = Job(kind="daily-check", title="Daily check", asker=asker)
     return service.runner.submit(job, lambda turn: check_daily(turn, station, protocol), stops_seen)
 
@@ -134,7 +133,7 @@ def _standard(station: Station, order: CalibrationOrder) -> Standard:
     return SIMULATED_STANDARD
 
 
-def _planned(name: str, station: Station, like: Protocol | None) -> Protocol:
+def _planned(name: str, station: Station, like: Protocol) -> Protocol:
     """Refuses now what would otherwise stop the job after a phantom has been mounted."""
     protocol = adapted(name, station, like)
     plan_scan(station, ScanRequest(protocol, SUBJECT, station.calibration_folder))

@@ -22,6 +22,7 @@ from omt_station.service.web.gate import API_PREFIX, Gate
 from protocols.errors import InputError
 
 CONSOLE_FOLDER = Path(__file__).parents[2] / "console"
+MAX_BODY_BYTES = 2**20
 STATUS_OF_ERROR = {InputError: 400, DataError: 400, NotNow: 409, DeviceError: 503, Aborted: 503, OSError: 500}
 DESCRIPTION = """Every request needs the token, as `Authorization: Bearer TOKEN` or `?token=TOKEN`.
 An error is `{"detail": "one message"}`: 400 and 422 for refused input, 409 while the rig is busy, and 503 when
@@ -37,6 +38,7 @@ def build_app(service: Service) -> ASGIApp:
         docs_url=None,  # these two load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
+        max_body_size=MAX_BODY_BYTES,
     )
     app.state.service = service
     described_token = Security(HTTPBearer(auto_error=False))  # the gate enforces it

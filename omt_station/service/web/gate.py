@@ -1,16 +1,15 @@
-"""Every request passes here first: host, origin, token and size are checked before any route sees it."""
+"""Every request passes here first: host, origin and token are checked before any route sees it."""
 
 import hmac
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 API_PREFIX = "/api"
-MAX_BODY_BYTES = 2**20
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 # NiiVue keeps its font in a data: URL, and unpacks volumes from blobs.
@@ -57,12 +56,6 @@ class Access:
         return _same(given, self.token) or is_reader
 
 
-class _Refusal(Exception):
-    def __init__(self, status: int, detail: str) -> None:
-        headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-        self.response = JSONResponse({"detail": detail}, status, headers)
-
-
 class Gate:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
@@ -78,40 +71,20 @@ class Gate:
                     headers.setdefault(name, value)
             await send(message)
 
-        request = Request(scope, receive)
-        try:
-            self._check(request, needs_token=is_api or request.method not in ("GET", "HEAD"))
-            unread = [await _limited_body(request)]
-        except _Refusal as refusal:
-            return await refusal.response(scope, receive, send_with_headers)
-        except ClientDisconnect:
-            return None
+        request = Request(scope)
+        refusal = self._refusal(request, needs_token=is_api or request.method not in ("GET", "HEAD"))
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
-        async def replay() -> Message:
-            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
-
-        return await self._app(scope, replay, send_with_headers)
-
-    def _check(self, request: Request, needs_token: bool) -> None:
+    def _refusal(self, request: Request, needs_token: bool) -> JSONResponse | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._access.knows_host(host):
-            raise _Refusal(403, "this service does not answer to that host name; see --public-url")
+            return JSONResponse({"detail": "this service does not answer to that host name; see --public-url"}, 403)
         if origin is not None and not self._access.knows_origin(origin, host):
-            raise _Refusal(403, "pages of other sites may not use this service")
+            return JSONResponse({"detail": "pages of other sites may not use this service"}, 403)
         if needs_token and not self._access.admits(request):
-            raise _Refusal(401, "the token is missing or wrong; use the address that `omt serve` printed")
-
-
-async def _limited_body(request: Request) -> bytes:
-    too_large = _Refusal(413, f"a request may hold at most {MAX_BODY_BYTES // 2**20} MiB")
-    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
-    return bytes(body)
+            detail = "the token is missing or wrong; use the address that `omt serve` printed"
+            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        return None
 
 
 def _same(given: str, secret: str) -> bool:

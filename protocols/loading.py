@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from protocols.catalogue import BUILT_IN_FOLDER, SUFFIXES, protocol_files
-from protocols.documents import Source, suggestion
+from protocols.documents import NOTHING, Source, suggestion
 from protocols.errors import BeyondStation, InputError
 from protocols.schema import Protocol
 from protocols.spectrum import read_spectrum
@@ -29,7 +29,8 @@ def read_protocol(file: Path) -> Protocol:
     source = Source.read(file)
     if isinstance(entries := source.root.content, dict):
         entries.setdefault("name", Node(1, file.stem[:64], quoted=True))
-        if (spectrum := entries.get("spectrum")) and isinstance(spectrum.content, str) and spectrum.content:
+        spectrum = entries.get("spectrum")
+        if spectrum and isinstance(spectrum.content, str) and spectrum.content not in NOTHING:
             points = read_spectrum(file.parent / spectrum.content)
             spectrum.content = [Node(spectrum.line, [Node(spectrum.line, repr(x)) for x in point]) for point in points]
     return source.validate(Protocol)

@@ -85,7 +85,7 @@ def run_trial(station: Station, clean: CleanRun, seed: int) -> Trial:
 
 def _faulty(trial: Trial, station: Station, clean: CleanRun, rng: random.Random, data: Path) -> None:
     faults: list[Fault] = [draw_fault(rng, clean.calls, FaultKind(trial.kind))] if trial.kind in [*FaultKind] else []
-    witness, reported, trial.ending = _Witness(), (), "not started"
+    witness, reported, trial.ending = _Witness(), "", "not started"
     with suppress(DeviceError), open_rig(station.devices, world=StampedWorld(), faults=faults) as rig:
         if trial.kind == "abort":
             at_device_call(rng.randrange(clean.calls.total()), rig, rig.clock.abort)
@@ -93,10 +93,10 @@ def _faulty(trial: Trial, station: Station, clean: CleanRun, rng: random.Random,
             if trial.kind == "full_disk":
                 stack.enter_context(disk_of(rng.randrange(50_000, clean.size_bytes + 60_000), data))
             outcome = run_scan(rig, station, _request(data), witness)
-            trial.ending, reported = outcome.ending.status, outcome.ending.faults
+            trial.ending, reported = outcome.ending.status, " ".join(outcome.ending.faults)
             trial.violations += _record_violations(trial, Scan(outcome.folder), witness, outcome.ending.reason)
         trial.struck = bool(rig.simulation.faults.struck) if faults else trial.ending != Status.COMPLETED
-        trial.violations += _rig_violations(rig, " ".join(reported))
+        trial.violations += _rig_violations(rig, reported)
 
 
 def _killed(trial: Trial, station: Station, clean: CleanRun, rng: random.Random, data: Path) -> None:

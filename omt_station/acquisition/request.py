@@ -94,7 +94,8 @@ def _check_spectrum_covers_bands(plan: Plan) -> None:
     for fitted in {step.filter for step in plan.steps if step.kind == FrameKind.LUMINESCENCE}:
         if fitted and fitted.centre_nm and not lowest_nm <= fitted.centre_nm <= highest_nm:
             raise InputError(
-                f"spectrum: it runs from {lowest_nm:g} to {highest_nm:g} nm, but light is measured at {fitted.centre_nm:g} nm"
+                f"spectrum: it runs from {lowest_nm:g} to {highest_nm:g} nm, "
+                f"but light is measured at {fitted.centre_nm:g} nm"
             )
 
 

@@ -14,6 +14,7 @@ from recon.solvers.shapes import Background, Ball, Part, Shape
 
 DIFFERENCE_STEP = 0.02  # mm, or log units
 MAX_EVALUATIONS = 30
+MAX_LOG_GAIN = 8.0
 LEAST_FILL, FILL_SD = 0.6, 0.05  # keep a source's centre in tissue
 WIDE_PRIOR_SD = 10.0  # bounds the uncertainty of what the light does not tell at all
 
@@ -34,6 +35,10 @@ class Fit:
     @property
     def backgrounds(self) -> list[Background]:
         return [part for part in self.parts if isinstance(part, Background)]
+
+    @cached_property
+    def quantities(self) -> np.ndarray:
+        return self.whitening.quantities(self.errors)
 
     def covariance(self, part: Part) -> np.ndarray:
         precision = self.jacobian.T @ self.jacobian + np.eye(self.jacobian.shape[1]) / WIDE_PRIOR_SD**2
@@ -105,12 +110,16 @@ class LightModel:
     def settle(self, fit: Fit) -> Fit:
         """Fit the sizes of the errors and the sources in turn, until they agree."""
         for _ in range(5):
-            left = self.likelihood.decorrelate(fit.errors) - self._effects @ fit.whitening.quantities(fit.errors)
+            left = self.likelihood.decorrelate(fit.errors) - self._effects @ fit.quantities
             sizes = self.likelihood.likeliest_sizes(left)
             if sizes == fit.whitening.sizes:
                 break
             fit = self.fit(fit.parts, self.whitening(sizes))
         return fit
+
+    def predicted(self, fit: Fit) -> np.ndarray:
+        """The readings with the uncertain quantities at their fitted values."""
+        return fit.predicted * gain(self.log_effects, fit.quantities - self.applied)
 
     def _prior_residuals(self, part: Part) -> np.ndarray:
         if not isinstance(part, Ball):
@@ -127,6 +136,10 @@ class LightModel:
             of_light.append((self.light(moved) - light) / DIFFERENCE_STEP)
             of_prior.append((self._prior_residuals(moved) - prior) / DIFFERENCE_STEP)
         return np.stack(of_light, axis=1), np.stack(of_prior, axis=1)
+
+
+def gain(log_effects: np.ndarray, change: np.ndarray) -> np.ndarray:
+    return np.exp(np.clip(log_effects @ change, -MAX_LOG_GAIN, MAX_LOG_GAIN))
 
 
 def source_in_cells(grid: CellGrid, sources: Sequence[Shape]) -> np.ndarray:

@@ -15,6 +15,8 @@ from scipy.spatial.distance import cdist
 from recon.solvers.bands import Band
 
 KNEE_SIGMAS = 5.0
+# A reading well clear of its noise is taken wholly by its logarithm, in which the uncertain quantities act linearly.
+CLEAR_SIGMAS, CLEAR_KNEE_SIGMAS = 3.0, 0.2
 # Model error as (share of its variance, correlation length in mm); the first stands for each patch by itself.
 ERROR_SCALES = ((0.1, 0.1), (0.3, 3.0), (0.6, 8.0))
 NOISE_FACTORS = np.geomspace(0.7, 20, 30)
@@ -28,15 +30,23 @@ class ErrorSizes:
 
 
 class Likelihood:
-    def __init__(self, bands: Sequence[Band], model_variance: np.ndarray, least_model_error: float) -> None:
-        """`model_variance` is the known relative variance of each prediction, such as Monte Carlo noise."""
+    def __init__(
+        self, bands: Sequence[Band], expected: np.ndarray, model_variance: np.ndarray, least_model_error: float
+    ) -> None:
+        """`model_variance` is the known relative variance of each prediction, such as Monte Carlo noise.
+
+        Errors that go with the light are scaled by `expected`, a model's readings. Scaled by the measured ones they
+        would follow the noise, and a fit could gain by dimming its sources and letting them make up the rest.
+        """
         self.values = np.concatenate([band.values for band in bands])
         sigmas = np.concatenate([band.sigmas for band in bands])
-        self.knee = KNEE_SIGMAS * sigmas
+        self.sigmas = sigmas
+        self.knee = np.where(self.values > CLEAR_SIGMAS * sigmas, CLEAR_KNEE_SIGMAS, KNEE_SIGMAS) * sigmas
         self.measured = self.transform(self.values)
-        self.brightness = np.maximum(self.values, 0) * self.slope(self.values)
+        expected = np.maximum(expected, self.values - 2 * sigmas)
+        self.brightness = np.maximum(expected, 0) * self.slope(expected)
         self.least_model_error = least_model_error
-        noise = np.sqrt((sigmas * self.slope(self.values)) ** 2 + model_variance * self.brightness**2)
+        noise = np.sqrt((sigmas * self.slope(expected)) ** 2 + model_variance * self.brightness**2)
 
         self._blocks, spectra, start = [], [], 0
         for centres_mm in (band.patches.centres_mm[used] for band in bands for used in band.used if used.any()):

@@ -8,7 +8,7 @@ import numpy as np
 from recon.light.monte_carlo import MonteCarlo
 from recon.light.optics import Optics
 from recon.solvers.bands import Band
-from recon.solvers.fitting import Fit, LightModel, source_in_cells
+from recon.solvers.fitting import Fit, LightModel, gain, source_in_cells
 from recon.solvers.likelihood import ErrorSizes, Likelihood
 from recon.solvers.priors import Priors
 from recon.solvers.problem import Problem
@@ -43,9 +43,7 @@ class Outcome:
 
     @property
     def predicted(self) -> np.ndarray:
-        """The readings with the uncertain quantities at their fitted values."""
-        change = self.fit.whitening.quantities(self.fit.errors) - self.model.applied
-        return self.fit.predicted * np.exp(np.clip(self.model.log_effects @ change, -5, 5))
+        return self.model.predicted(self.fit)
 
     @property
     def misfit(self) -> float:
@@ -81,15 +79,20 @@ class PhysicsFit:
     def under_diffusion(self, proposed: Sequence[Ball] = (), *, spread: bool) -> Outcome:
         """Start from the proposed sources, or from the global search if that does better."""
         error = least_model_error(self._problem, DIFFUSION_ERROR)
-        likelihood = Likelihood(self._bands, np.zeros(self._readings), error)
+        likelihood = Likelihood(
+            self._bands, np.concatenate([band.values for band in self._bands]), np.zeros(self._readings), error
+        )
         plain = LightModel(self._bands, likelihood, np.ones(self._readings), np.zeros((self._readings, 0)), np.zeros(0))
         starts: list[Sequence[Part]] = [[ball] for ball in first_sources(plain, 2)] + ([proposed] if proposed else [])
         loose = plain.whitening(ErrorSizes(1.0, SEARCH_MODEL_ERROR))
         fit = min((plain.fit([*start, *self._backgrounds], loose) for start in starts), key=score)
+        model = plain
         # The effects of the optics depend on the sources, so they are taken again once those are better known.
         for _ in range(2):
             count = len(fit.sources)
-            model, fit = self._refit(fit, plain.correction, np.zeros(self._readings), DIFFUSION_ERROR, np.zeros(0))
+            model, fit = self._refit(
+                model, fit, plain.correction, np.zeros(self._readings), DIFFUSION_ERROR, np.zeros(0)
+            )
             fit = select(model, fit, self._organs, spread=spread)
             if len(fit.sources) == count:
                 break
@@ -111,7 +114,7 @@ class PhysicsFit:
 
     def _round(self, monte_carlo: MonteCarlo, outcome: Outcome, packets: int, seed: int) -> Outcome:
         fit = outcome.fit
-        applied = self._priors.applicable(fit.whitening.quantities(fit.errors))
+        applied = self._priors.applicable(fit.quantities)
         monte_carlo.smooth_skin = self._priors.smooth_skin(applied)
         corrections = []
         for index, optics in enumerate(outcome.optics):
@@ -124,20 +127,30 @@ class PhysicsFit:
             share = int(packets / len(self._bands) ** 0.75)
             corrections.append(transport_correction(monte_carlo, self._bands[index], optics, fit.sources, share, seed))
         correction, variance = map(np.concatenate, zip(*corrections, strict=True))
-        model, fit = self._refit(fit, correction, variance, TRANSPORT_ERROR, applied)
+        model, fit = self._refit(outcome.model, fit, correction, variance, TRANSPORT_ERROR, applied)
         return self._outcome(model, select(model, fit, self._organs, spread=True))
 
     def _refit(
-        self, fit: Fit, correction: np.ndarray, variance: np.ndarray, light_model_error: float, applied: np.ndarray
+        self,
+        last: LightModel,
+        fit: Fit,
+        correction: np.ndarray,
+        variance: np.ndarray,
+        light_model_error: float,
+        applied: np.ndarray,
     ) -> tuple[LightModel, Fit]:
-        """The model linearised around these sources, with the error of single patches that suits the data best."""
+        """The model linearised around this fit, with the error of single patches that suits the data best.
+
+        `applied` are the leading quantities, whose values the correction already includes.
+        """
         effects = self._priors.effects(self._bands, source_in_cells(self._bands[0].diffusion.grid, fit.sources))
-        applied = np.pad(applied, (0, effects.shape[1] - len(applied)))
+        applied, quantities = (np.pad(q, (0, effects.shape[1] - len(q))) for q in (applied, fit.quantities))
+        correction = correction * gain(effects, quantities - applied)
         least_error = least_model_error(self._problem, light_model_error)
-        best = None
+        expected, best = last.predicted(fit), None
         for patch_error in PATCH_ERRORS:
-            likelihood = Likelihood(self._bands, variance + patch_error**2, least_error)
-            model = LightModel(list(self._bands), likelihood, correction, effects, applied)
+            likelihood = Likelihood(self._bands, expected, variance + patch_error**2, least_error)
+            model = LightModel(list(self._bands), likelihood, correction, effects, quantities)
             fit = model.settle(model.fit(fit.parts, model.whitening(fit.whitening.sizes)))
             if best and fit.cost > best[1].cost - PATCH_ERROR_PRICE:
                 break
@@ -146,7 +159,7 @@ class PhysicsFit:
         return best
 
     def _outcome(self, model: LightModel, fit: Fit) -> Outcome:
-        prior, quantities = self._priors.optics, fit.whitening.quantities(fit.errors)
+        prior, quantities = self._priors.optics, fit.quantities
         optics = [
             prior.changed(guess, prior.log_changes(n, quantities)) for n, guess in enumerate(self._guessed_optics)
         ]
@@ -158,7 +171,7 @@ class PhysicsFit:
         moved_mm = max(
             np.linalg.norm(a.centre_mm - b.centre_mm) for a, b in zip(before.sources, after.sources, strict=True)
         )
-        change = after.whitening.quantities(after.errors) - before.whitening.quantities(before.errors)
+        change = after.quantities - before.quantities
         drift = max(np.abs(self._priors.optics.log_changes(n, change)).max() for n in range(len(self._bands)))
         slack = max(1.0, after.whitening.sizes.model_error / 0.03)
         return bool(moved_mm < SETTLED_MM * slack and drift < SETTLED_LOG_OPTICS * slack * 2)

@@ -30,8 +30,8 @@ def _best_balls(centres_mm: np.ndarray, merits: np.ndarray, powers: np.ndarray, 
 def first_sources(model: LightModel, count: int) -> list[Ball]:
     """The places where one point source best explains the logarithm of the light."""
     likelihood, rows = model.likelihood, trial_cells(model.grid)
-    level = np.maximum(likelihood.values, likelihood.knee / 5)
-    weights = 1 / ((likelihood.knee / 5 / level) ** 2 + SEARCH_MODEL_ERROR**2)
+    level = np.maximum(likelihood.values, likelihood.sigmas)
+    weights = 1 / ((likelihood.sigmas / level) ** 2 + SEARCH_MODEL_ERROR**2)
     ratios = np.log(level)[:, None] - np.log(model.light_of_each(rows) + 1e-30)
     log_powers = weights @ ratios / weights.sum()
     return _best_balls(model.grid.centres_mm[rows], -weights @ (ratios - log_powers) ** 2, np.exp(log_powers), count)

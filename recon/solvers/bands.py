@@ -43,9 +43,8 @@ class Band:
         shots, patches = np.nonzero(self.used)
         return self.gains[:, rows][shots] * self.response[rows].T[patches]
 
-    def with_optics(self, optics: Optics, boundary: Boundary, smooth_skin: float) -> "Band":
-        diffusion = Diffusion(self.diffusion.grid, boundary, optics, smooth_skin=smooth_skin)
-        return replace(self, optics=optics, diffusion=diffusion, response=diffusion.response(self.patches.patch_of))
+    def under(self, diffusion: Diffusion) -> "Band":
+        return replace(self, diffusion=diffusion, response=diffusion.response(self.patches.patch_of))
 
 
 def patch_density(measurement: Measurement, boundary: Boundary, neighbours: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from recon.light.optics import Optics
 from recon.light.patches import Patches, make_patches
 from recon.light.sources import Beam, entry_points
 from recon.solvers.bands import Band
-from recon.solvers.priors import OpticsPrior, tissue_changes
+from recon.solvers.priors import MAX_APPLIED_SIGMAS, OpticsPrior, tissue_changes
 from recon.solvers.problem import Excitation, Measurement, Problem
 from recon.solvers.shapes import Background
 
@@ -72,14 +72,14 @@ def _laser_fields(problem: Problem, diffusion: Diffusion, shots: Sequence[Shot])
     return np.maximum(diffusion.solve(sources), 1e-14)
 
 
-def _optics_changes(
+def _optics_quantities(
     problem: Problem, grid: CellGrid, patches: Patches, shots: Sequence[Shot], guess: Optics
 ) -> np.ndarray:
-    """The log changes of the optics that best explain the pattern, not the level, of the laser's own light."""
+    """The optics that best explain the pattern, not the level, of the laser's own light."""
     prior = OpticsPrior(grid.tissues, 1, problem.exact_optics)
     quantities = np.zeros(prior.size)
     for _ in range(OPTICS_STEPS if prior.size else 0):
-        optics = prior.changed(guess, prior.log_changes(0, quantities))
+        optics = prior.changed(guess, 0, quantities)
         diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=problem.smooth_skin)
         response, changes = diffusion.response(patches.patch_of), tissue_changes(diffusion)
         precision, pull = np.eye(prior.size), -quantities
@@ -91,8 +91,8 @@ def _optics_changes(
                 errors = np.log(shot.laser_light[whole] / shot.seen_share[whole] / light) / EXCITATION_ERROR
                 effects -= effects.mean(axis=0)
                 precision, pull = precision + effects.T @ effects, pull + effects.T @ errors
-        quantities = quantities + np.linalg.solve(precision, pull)
-    return prior.log_changes(0, quantities)
+        quantities = np.clip(quantities + np.linalg.solve(precision, pull), -MAX_APPLIED_SIGMAS, MAX_APPLIED_SIGMAS)
+    return quantities
 
 
 def fluorescence_band(
@@ -103,9 +103,11 @@ def fluorescence_band(
     patches = make_patches(grid, boundary, np.any([measurement.seen for measurement in measurements], axis=0), PATCHES)
     shots = [_shot(problem, *each, patches) for each in zip(measurements, variances, strict=True)]
     laser_guess = problem.optics[shots[0].excitation.wavelength_nm]
-    changes = _optics_changes(problem, grid, patches, shots, laser_guess)
+    quantities = _optics_quantities(problem, grid, patches, shots, laser_guess)
     prior = OpticsPrior(grid.tissues, 1, problem.exact_optics)
-    laser_optics, optics = (prior.changed(guess, changes) for guess in (laser_guess, problem.optics[wavelength_nm]))
+    laser_optics, optics = (
+        prior.changed(guess, 0, quantities) for guess in (laser_guess, problem.optics[wavelength_nm])
+    )
     laser, diffusion = (Diffusion(grid, boundary, o, smooth_skin=problem.smooth_skin) for o in (laser_optics, optics))
 
     fields = _laser_fields(problem, laser, shots)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from recon.light.diffusion import Diffusion
-from recon.light.optics import Optics
 from recon.solvers.bands import Band
+from recon.solvers.priors import Guess
 from recon.solvers.problem import Problem
 from recon.solvers.shapes import Organ, Shape
 from recon.volume import Volume
@@ -35,8 +35,7 @@ def source_map(labels: Volume, sources: Sequence[Shape]) -> Volume:
     return labels.with_array(density)
 
 
-def fluence_map(problem: Problem, band: Band, optics: Optics, source: np.ndarray) -> Volume:
-    """By diffusion; for fluorescence, the mean over the shots."""
-    grid = band.diffusion.grid
-    diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=band.diffusion.smooth_skin)
-    return grid.resample(diffusion.solve(source * band.gains.mean(axis=0)), problem.labels)
+def fluence_map(problem: Problem, band: Band, guess: Guess, source: np.ndarray) -> Volume:
+    """In the first band, by diffusion; for fluorescence, the mean over the shots."""
+    diffusion = Diffusion(guess.grid, problem.boundary, guess.optics[0], smooth_skin=guess.smooth_skin)
+    return guess.grid.resample(diffusion.solve(source * band.gains.mean(axis=0)), problem.labels)

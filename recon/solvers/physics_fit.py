@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recon.light.diffusion import Diffusion
 from recon.light.monte_carlo import MonteCarlo
-from recon.light.optics import Optics
-from recon.solvers.bands import Band
 from recon.solvers.fitting import Fit, LightModel, gain, source_in_cells
 from recon.solvers.likelihood import ErrorSizes, Likelihood
-from recon.solvers.priors import Priors
+from recon.solvers.priors import Guess
 from recon.solvers.problem import Problem
+from recon.solvers.readings import Readings
 from recon.solvers.search import SEARCH_MODEL_ERROR, first_sources
 from recon.solvers.selection import score, select
-from recon.solvers.shapes import Background, Ball, Organ, Part
+from recon.solvers.shapes import Ball, Organ, Part
 from recon.solvers.transport_correction import transport_correction
 from recon.tissues import Tissue
 
@@ -29,8 +29,8 @@ PATCH_ERROR_PRICE = 4.0
 
 ROUGH_PACKETS, FINE_PACKETS = 150_000, 700_000
 MAX_FINE_ROUNDS = 3
-SETTLED_MM, SETTLED_LOG_OPTICS = 0.25, 0.1
-STALE_LOG_OPTICS = 0.35  # optics this far from a band's make its derivatives worth recomputing
+SETTLED_MM, SETTLED_LOG_POWER = 0.25, 0.15
+STALE_LOG_ATTENUATION = 0.25  # a body this far from a band's own makes its derivatives worth recomputing
 ORGAN_POINTS = 1500
 
 
@@ -38,8 +38,7 @@ ORGAN_POINTS = 1500
 class Outcome:
     model: LightModel
     fit: Fit
-    optics: list[Optics]  # as fitted, for each band
-    largest_quantity: float  # in prior standard deviations
+    guess: Guess
 
     @property
     def predicted(self) -> np.ndarray:
@@ -67,38 +66,39 @@ def whole_organs(problem: Problem) -> list[Organ]:
     return organs
 
 
-class PhysicsFit:
-    def __init__(self, problem: Problem, bands: Sequence[Band], backgrounds: Sequence[Background] = ()) -> None:
-        self._problem, self._bands, self._backgrounds = problem, list(bands), list(backgrounds)
-        self._guessed_optics = [band.optics for band in bands]
-        self._priors = Priors(problem, bands[0].diffusion.grid, len(bands))
-        self._band_changes = [np.zeros(1) for _ in bands]  # the log changes of optics in each band's own diffusion
-        self._organs = whole_organs(problem)
-        self._readings = sum(len(band.values) for band in bands)
+def _difference(a: Diffusion, b: Diffusion, source: np.ndarray) -> float:
+    """How far two models' attenuation differs, as an rms of logarithms, where this source's light goes."""
+    attenuation_a, attenuation_b = (np.maximum(d.mua_per_mm, 1e-6) * (d.mua_per_mm + d.musp_per_mm) for d in (a, b))
+    weights = np.maximum(a.solve(source), 1e-30) * a.grid.volumes_mm3
+    return float(np.sqrt(np.average(np.log(attenuation_a / attenuation_b) ** 2, weights=weights)) / 2)
 
-    def under_diffusion(self, proposed: Sequence[Ball] = (), *, spread: bool) -> Outcome:
+
+class PhysicsFit:
+    def __init__(self, problem: Problem, readings: Readings) -> None:
+        self._problem, self._readings, self._priors = problem, readings, readings.priors
+        self._bands = list(readings.bands)
+        self._organs = whole_organs(problem)
+
+    def under_diffusion(self, proposed: Sequence[Ball] = ()) -> Outcome:
         """Start from the proposed sources, or from the global search if that does better."""
-        error = least_model_error(self._problem, DIFFUSION_ERROR)
-        likelihood = Likelihood(
-            self._bands, np.concatenate([band.values for band in self._bands]), np.zeros(self._readings), error
-        )
-        plain = LightModel(self._bands, likelihood, np.ones(self._readings), np.zeros((self._readings, 0)), np.zeros(0))
-        starts: list[Sequence[Part]] = [[ball] for ball in first_sources(plain, 2)] + ([proposed] if proposed else [])
-        loose = plain.whitening(ErrorSizes(1.0, SEARCH_MODEL_ERROR))
-        fit = min((plain.fit([*start, *self._backgrounds], loose) for start in starts), key=score)
-        model = plain
+        backgrounds, values = self._readings.backgrounds, np.concatenate([band.values for band in self._bands])
+        none, ones = np.zeros(len(values)), np.ones(len(values))
+        likelihood = Likelihood(self._bands, values, none, SEARCH_MODEL_ERROR)
+        model = LightModel(self._bands, likelihood, ones, np.zeros((len(values), 0)), np.zeros(0))
+        starts: list[Sequence[Part]] = [[ball] for ball in first_sources(model, 2)] + ([proposed] if proposed else [])
+        loose = model.whitening(ErrorSizes(1.0, SEARCH_MODEL_ERROR))
+        fit = min((model.fit([*start, *backgrounds], loose) for start in starts), key=score)
         # The effects of the optics depend on the sources, so they are taken again once those are better known.
+        guess = self._priors.guess(np.zeros(self._priors.size))
         for _ in range(2):
             count = len(fit.sources)
-            model, fit = self._refit(
-                model, fit, plain.correction, np.zeros(self._readings), DIFFUSION_ERROR, np.zeros(0)
-            )
-            fit = select(model, fit, self._organs, spread=spread)
+            model, fit = self._refit(model, fit, guess, ones, none, DIFFUSION_ERROR)
+            fit = select(model, fit, self._organs, spread=self._readings.fluorescent)
             if len(fit.sources) == count:
                 break
-        if self._backgrounds:
+        if backgrounds:
             fit = min(fit, model.settle(model.fit(fit.backgrounds, fit.whitening)), key=score)
-        return self._outcome(model, fit)
+        return Outcome(model, fit, self._priors.guess(fit.quantities))
 
     def under_transport(self, outcome: Outcome) -> Outcome:
         problem = self._problem
@@ -108,48 +108,57 @@ class PhysicsFit:
         packets = FINE_PACKETS // 2 if problem.from_camera else FINE_PACKETS
         for seed in range(1, MAX_FINE_ROUNDS + 1):
             before, outcome = outcome, self._round(monte_carlo, outcome, packets, seed)
-            if self._settled(before.fit, outcome.fit):
+            if _settled(before.fit, outcome.fit):
                 break
         return outcome
 
     def _round(self, monte_carlo: MonteCarlo, outcome: Outcome, packets: int, seed: int) -> Outcome:
-        fit = outcome.fit
-        applied = self._priors.applicable(fit.quantities)
-        monte_carlo.smooth_skin = self._priors.smooth_skin(applied)
-        corrections = []
-        for index, optics in enumerate(outcome.optics):
-            changes = self._priors.optics.log_changes(index, applied)
-            if np.abs(changes - self._band_changes[index]).max() > STALE_LOG_OPTICS:
-                self._bands[index] = self._bands[index].with_optics(
-                    optics, self._problem.boundary, monte_carlo.smooth_skin
-                )
-                self._band_changes[index] = changes
-            share = int(packets / len(self._bands) ** 0.75)
-            corrections.append(transport_correction(monte_carlo, self._bands[index], optics, fit.sources, share, seed))
-        correction, variance = map(np.concatenate, zip(*corrections, strict=True))
-        model, fit = self._refit(outcome.model, fit, correction, variance, TRANSPORT_ERROR, applied)
-        return self._outcome(model, select(model, fit, self._organs, spread=True))
+        monte_carlo.smooth_skin = outcome.guess.smooth_skin
+        packets = int(packets / len(self._bands) ** 0.75)
+        by_band = [self._correction(monte_carlo, outcome, index, packets, seed) for index in range(len(self._bands))]
+        correction, variance = map(np.concatenate, zip(*by_band, strict=True))
+        model, fit = self._refit(outcome.model, outcome.fit, outcome.guess, correction, variance, TRANSPORT_ERROR)
+        fit = select(model, fit, self._organs, spread=True)
+        return Outcome(model, fit, self._priors.guess(fit.quantities))
+
+    def _correction(
+        self, monte_carlo: MonteCarlo, outcome: Outcome, index: int, packets: int, seed: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What turns a band's diffusion into transport through the body as now guessed; and its relative variance.
+
+        Photons walk through the labels as given. What moving the organs does to the light is left to diffusion.
+        """
+        guess, sources, band = outcome.guess, outcome.fit.sources, self._bands[index]
+        source = source_in_cells(guess.grid, sources) / sum(each.power for each in sources)
+        as_labelled, as_guessed = (
+            Diffusion(grid, self._problem.boundary, guess.optics[index], smooth_skin=guess.smooth_skin)
+            for grid in (self._readings.grid, guess.grid)
+        )
+        if _difference(as_guessed, band.diffusion, source) > STALE_LOG_ATTENUATION:
+            band = self._bands[index] = band.under(as_guessed)
+        labelled, guessed = (
+            np.maximum(band.patches.total(d.exitance(d.solve(source))), 1e-14) for d in (as_labelled, as_guessed)
+        )
+        ratio, variance = transport_correction(
+            monte_carlo, guess.optics[index], band.patches, labelled, sources, packets, seed
+        )
+        return ratio * guessed / (source.astype(np.float32) @ band.response), variance
 
     def _refit(
-        self,
-        last: LightModel,
-        fit: Fit,
-        correction: np.ndarray,
-        variance: np.ndarray,
-        light_model_error: float,
-        applied: np.ndarray,
+        self, last: LightModel, fit: Fit, guess: Guess, correction: np.ndarray, variance: np.ndarray, error: float
     ) -> tuple[LightModel, Fit]:
         """The model linearised around this fit, with the error of single patches that suits the data best.
 
-        `applied` are the leading quantities, whose values the correction already includes.
+        `correction` already includes `guess`, and `error` is the least that this light model has.
         """
-        effects = self._priors.effects(self._bands, source_in_cells(self._bands[0].diffusion.grid, fit.sources))
-        applied, quantities = (np.pad(q, (0, effects.shape[1] - len(q))) for q in (applied, fit.quantities))
-        correction = correction * gain(effects, quantities - applied)
-        least_error = least_model_error(self._problem, light_model_error)
+        effects = self._priors.effects(self._bands, guess, source_in_cells(guess.grid, fit.sources))
+        quantities = np.pad(fit.quantities, (0, self._priors.size - len(fit.quantities)))
+        correction = correction * gain(effects, quantities - guess.applied)
         expected, best = last.predicted(fit), None
         for patch_error in PATCH_ERRORS:
-            likelihood = Likelihood(self._bands, expected, variance + patch_error**2, least_error)
+            likelihood = Likelihood(
+                self._bands, expected, variance + patch_error**2, least_model_error(self._problem, error)
+            )
             model = LightModel(list(self._bands), likelihood, correction, effects, quantities)
             fit = model.settle(model.fit(fit.parts, model.whitening(fit.whitening.sizes)))
             if best and fit.cost > best[1].cost - PATCH_ERROR_PRICE:
@@ -158,20 +167,13 @@ class PhysicsFit:
         assert best
         return best
 
-    def _outcome(self, model: LightModel, fit: Fit) -> Outcome:
-        prior, quantities = self._priors.optics, fit.quantities
-        optics = [
-            prior.changed(guess, prior.log_changes(n, quantities)) for n, guess in enumerate(self._guessed_optics)
-        ]
-        return Outcome(model, fit, optics, float(np.abs(quantities).max(initial=0)))
 
-    def _settled(self, before: Fit, after: Fit) -> bool:
-        if [type(part) for part in before.parts] != [type(part) for part in after.parts]:
-            return False
-        moved_mm = max(
-            np.linalg.norm(a.centre_mm - b.centre_mm) for a, b in zip(before.sources, after.sources, strict=True)
-        )
-        change = after.quantities - before.quantities
-        drift = max(np.abs(self._priors.optics.log_changes(n, change)).max() for n in range(len(self._bands)))
-        slack = max(1.0, after.whitening.sizes.model_error / 0.03)
-        return bool(moved_mm < SETTLED_MM * slack and drift < SETTLED_LOG_OPTICS * slack * 2)
+def _settled(before: Fit, after: Fit) -> bool:
+    if [type(part) for part in before.parts] != [type(part) for part in after.parts]:
+        return False
+    slack = np.clip(after.whitening.sizes.model_error / 0.04, 1, 2)
+    return all(
+        np.linalg.norm(a.centre_mm - b.centre_mm) < SETTLED_MM * slack
+        and abs(np.log(a.power / b.power)) < SETTLED_LOG_POWER * slack
+        for a, b in zip(before.sources, after.sources, strict=True)
+    )

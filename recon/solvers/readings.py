@@ -10,6 +10,8 @@ from recon.light.grid import CellGrid, lay_cells
 from recon.solvers.bands import Band, luminescence_band
 from recon.solvers.fluorescence import backgrounds, fluorescence_band
 from recon.solvers.noise import holds_light, noise_variance, skin_neighbours
+from recon.solvers.placement import Placement
+from recon.solvers.priors import Priors
 from recon.solvers.problem import Measurement, Problem
 from recon.solvers.shapes import Background
 from recon.tissues import tissue_name
@@ -22,7 +24,8 @@ MAX_BANDS = 16
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    grid: CellGrid
+    grid: CellGrid  # with the labels as given
+    priors: Priors
     bands: list[Band]
     shots: list[list[int]]  # for each band, the measurement behind each of its shots
     backgrounds: list[Background]
@@ -82,6 +85,8 @@ def take_readings(problem: Problem) -> Readings:
     """Measurements that saw nothing, or that are zero throughout, carry no information and are left out."""
     grid = lay_cells(problem.labels, problem.boundary, _cell_mm(problem))
     _check(problem, grid)
+    placement = Placement(grid) if problem.organs_from_atlas else None
+    likeliest = placement.grid(np.zeros(placement.size)) if placement else grid
     neighbours = skin_neighbours(problem.boundary)
     variances = [noise_variance(measurement, problem.boundary, neighbours) for measurement in problem.measurements]
     groups = defaultdict(list)
@@ -93,19 +98,20 @@ def take_readings(problem: Problem) -> Readings:
     for numbers in groups.values():
         members, noises = [problem.measurements[n] for n in numbers], [variances[n] for n in numbers]
         if members[0].excitation:
-            band, laser_light = fluorescence_band(problem, members, noises, grid)
+            band, laser_light = fluorescence_band(problem, members, noises, likeliest)
             if not band.used.any():
                 continue
             laser_lights.append(laser_light)
         else:
-            band = luminescence_band(problem, members[0], noises[0], grid, neighbours)
+            band = luminescence_band(problem, members[0], noises[0], likeliest, neighbours)
         bands.append(band)
         shots.append(numbers)
         lit = lit or any(
             holds_light(*each, problem.boundary, band.patches) for each in zip(members, noises, strict=True)
         )
     parts = backgrounds(bands, laser_lights) if laser_lights else []
-    return Readings(grid, bands, shots, parts, laser_lights, lit, _seen_share(problem, bands))
+    priors = Priors(problem, grid, [band.optics for band in bands], placement)
+    return Readings(grid, priors, bands, shots, parts, laser_lights, lit, _seen_share(problem, bands))
 
 
 def _seen_share(problem: Problem, bands: list[Band]) -> float:

@@ -59,9 +59,9 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
     if not readings.lit:
         return _without_sources(problem, method, readings)
     proposal = _propose(problem, readings, method, model)
-    physics = PhysicsFit(problem, readings.bands, readings.backgrounds)
+    physics = PhysicsFit(problem, readings)
     alone = method not in ("auto", "fit")
-    outcome = physics.under_diffusion(proposal.balls, spread=readings.fluorescent)
+    outcome = physics.under_diffusion(proposal.balls)
     if not outcome.fit.sources:
         return _without_sources(problem, method, readings)
     if not (alone or readings.fluorescent):
@@ -84,7 +84,7 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
         sources=sorted(sources, key=lambda source: -source.power),
         density=(alone and proposal.density) or source_map(problem.labels, shapes),
         predicted=readings.on_skin(problem, predicted, in_cells),
-        fluence=(alone and proposal.fluence) or fluence_map(problem, readings.bands[0], outcome.optics[0], in_cells),
+        fluence=(alone and proposal.fluence) or fluence_map(problem, readings.bands[0], outcome.guess, in_cells),
         details=_details(readings, outcome) | proposal.details,
     )
 
@@ -158,5 +158,5 @@ def _details(readings: Readings, outcome: Outcome) -> dict[str, object]:
         "model_error": outcome.fit.whitening.sizes.model_error,
         "noise_factor": outcome.fit.whitening.sizes.noise_factor,
         "surface_seen": readings.seen_share,
-        "optics": {f"{b.wavelength_nm:g}": _optics_table(o) for b, o in zip(bands, outcome.optics, strict=True)},
+        "optics": {f"{b.wavelength_nm:g}": _optics_table(o) for b, o in zip(bands, outcome.guess.optics, strict=True)},
     } | {part.name: part.power for part in outcome.fit.backgrounds}

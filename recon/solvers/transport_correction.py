@@ -11,9 +11,8 @@ from scipy.spatial.distance import cdist
 
 from recon.light.monte_carlo import MonteCarlo
 from recon.light.optics import Optics
+from recon.light.patches import Patches
 from recon.light.sources import Emitter
-from recon.solvers.bands import Band
-from recon.solvers.fitting import source_in_cells
 from recon.solvers.shapes import Shape
 from recon.volume import Volume
 
@@ -31,20 +30,24 @@ def emitter_of(sources: Sequence[Shape], labels: Volume) -> Emitter:
 
 
 def transport_correction(
-    monte_carlo: MonteCarlo, band: Band, optics: Optics, sources: Sequence[Shape], packets: int, seed: int
+    monte_carlo: MonteCarlo,
+    optics: Optics,
+    patches: Patches,
+    diffused: np.ndarray,
+    sources: Sequence[Shape],
+    packets: int,
+    seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each patch, Monte Carlo with `optics` over the band's diffusion, and the relative variance of that ratio."""
+    """For each patch, Monte Carlo over `diffused`, both for unit power; and the relative variance of that ratio."""
     emitter = emitter_of(sources, monte_carlo.labels)
     # Where packets live long, as in a clear phantom, fewer are sent: diffusion is good there anyway.
     steps_per_packet = monte_carlo.run(optics, emitter, PILOT_PACKETS).steps / PILOT_PACKETS
     packets = int(packets * min(1.0, USUAL_STEPS_PER_PACKET / steps_per_packet))
     transport = monte_carlo.run(optics, emitter, packets, seed=seed)
-    light, variance = band.patches.total(transport.power), band.patches.total(transport.variance)
-    source = source_in_cells(band.diffusion.grid, sources)
-    diffused = (source / source.sum()).astype(np.float32) @ band.response + 1e-30
+    light, variance = patches.total(transport.power), patches.total(transport.variance)
 
     # A patch that few packets reach leans on its neighbours, and those on the whole skin.
-    near = np.exp(-cdist(band.patches.centres_mm, band.patches.centres_mm, "sqeuclidean") / (2 * SMOOTHING_MM**2))
+    near = np.exp(-cdist(patches.centres_mm, patches.centres_mm, "sqeuclidean") / (2 * SMOOTHING_MM**2))
     near += 1e-6
     local = (near @ light + 1e-30) / (near @ diffused)
     packet_weight = (near @ variance + 1e-60) / (near @ light + 1e-30)

@@ -106,8 +106,8 @@ def fit_doubts(outcome: Outcome, sources: Sequence[Source]) -> list[str]:
             f"poor fit: the predicted surface light is off by about {outcome.misfit:.0%}; "
             "the anatomy may be wrong, or the light may not come from inside the body"
         )
-    if outcome.largest_quantity > MOST_PRIOR_SIGMAS:
-        doubts.append("the light fits only with tissue optics far from those given; check the labels and the optics")
+    if np.abs(outcome.fit.quantities).max() > MOST_PRIOR_SIGMAS:
+        doubts.append("the light fits only with optics or organs far from those given; check the labels and the optics")
     if len(sources) >= MAX_SOURCES:
         doubts.append(f"{MAX_SOURCES} or more sources are needed, which is more than the light can tell apart")
     if (widest_mm := max((s.radius95_mm for s in _mattering(sources)), default=0)) > MOST_RADIUS95_MM:

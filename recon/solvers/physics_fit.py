@@ -21,14 +21,14 @@ from recon.tissues import Tissue
 # The least model error to allow for, as a share of the light.
 DIFFUSION_ERROR = 0.08
 TRANSPORT_ERROR = 0.01
-CAMERA_ERROR = 0.04
-ATLAS_ERROR = 0.06
+CAMERA_ERROR = 0.03
+ATLAS_ERROR = 0.02
 # Errors of single patches to try in turn, and what each step must gain in −2 log likelihood.
 PATCH_ERRORS = (0.0, 0.035, 0.07, 0.14)
 PATCH_ERROR_PRICE = 4.0
 
-ROUGH_PACKETS, FINE_PACKETS = 150_000, 700_000
-MAX_FINE_ROUNDS = 3
+ROUGH_PACKETS = 150_000
+FINE_ROUNDS, CAMERA_ROUNDS = (700_000, 3), (350_000, 2)  # packets in each, and how many at most
 SETTLED_MM, SETTLED_LOG_POWER = 0.25, 0.15
 STALE_LOG_ATTENUATION = 0.25  # a body this far from a band's own makes its derivatives worth recomputing
 ORGAN_POINTS = 1500
@@ -105,8 +105,8 @@ class PhysicsFit:
         monte_carlo = MonteCarlo(problem.labels, problem.boundary, smooth_skin=problem.smooth_skin)
         outcome = self._round(monte_carlo, outcome, ROUGH_PACKETS, seed=0)
         # A camera's own errors would hide what more packets could give.
-        packets = FINE_PACKETS // 2 if problem.from_camera else FINE_PACKETS
-        for seed in range(1, MAX_FINE_ROUNDS + 1):
+        packets, rounds = CAMERA_ROUNDS if problem.from_camera else FINE_ROUNDS
+        for seed in range(1, rounds + 1):
             before, outcome = outcome, self._round(monte_carlo, outcome, packets, seed)
             if _settled(before.fit, outcome.fit):
                 break

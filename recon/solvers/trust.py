@@ -13,10 +13,12 @@ from recon.tissues import tissue_name
 from recon.volume import Volume
 
 # Errors that leave no trace in the misfit: (of a position along each axis in mm, of log power).
-ALWAYS_SD = (0.02, 0.015)
+ALWAYS_SD = (0.02, 0.025)
 CAMERA_SD = (0.08, 0.05)
-ATLAS_SD = (0.15, 0.12)
+ATLAS_SD = (0.1, 0.15)
 FLUORESCENCE_SD = (0.15, 0.25)
+# Moving an organ is far from linear, and the linear theory understates what it can do.
+ATLAS_WIDENING = 1.5
 
 LEAST_SEEN_SHARE = 0.3
 MOST_MODEL_ERROR = 0.3
@@ -46,7 +48,7 @@ def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
     fluorescent = problem.measurements[0].excitation is not None
     applies = [True, problem.from_camera, problem.organs_from_atlas, fluorescent]
     hidden_mm, hidden_log = np.linalg.norm(np.array([ALWAYS_SD, CAMERA_SD, ATLAS_SD, FLUORESCENCE_SD])[applies], axis=0)
-    covariance = outcome.fit.covariance(shape)
+    covariance = outcome.fit.covariance(shape) * (ATLAS_WIDENING**2 if problem.organs_from_atlas else 1)
     of_centre = np.linalg.eigvalsh(covariance[1:4, 1:4]) if isinstance(shape, Ball) else np.full(3, 0.3**2)
     factor = np.exp(1.96 * np.sqrt(covariance[0, 0] + hidden_log**2))
     points_mm = points_in_body(problem.labels, shape)

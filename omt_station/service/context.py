@@ -10,6 +10,7 @@ from pydantic import ConfigDict
 
 from omt_station.config.schema import Station
 from omt_station.scans.description import DESCRIPTION_FILE
+from omt_station.scans.index import ScanIndex
 from omt_station.service.audit import Asker, AuditLog
 from omt_station.service.host.peers import peer_user
 from omt_station.service.instrument.positioning import Positioner
@@ -34,6 +35,7 @@ class Service:
     data: Path
     access: Access
     audit: AuditLog
+    index: ScanIndex
     runner: Runner
     positioner: Positioner
     reconstructions: ReconstructionQueue

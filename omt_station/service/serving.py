@@ -12,6 +12,7 @@ from pathlib import Path
 import uvicorn
 
 from omt_station.config.schema import Station
+from omt_station.scans.index import ScanIndex
 from omt_station.service.audit import THE_SERVICE, AuditLog
 from omt_station.service.context import Service
 from omt_station.service.host.discovery import Card, announced, station_digest
@@ -59,7 +60,7 @@ def running(station: Station, data: Path, access: Access, port: int, speed: floa
         listener = stack.enter_context(_listening(port))
         audit = AuditLog(data, station.is_simulated)
         runner, queue = Runner(station, speed, audit), ReconstructionQueue(data, state / "reconstructions")
-        service = Service(station, data, access, audit, runner, Positioner(station), queue)
+        service = Service(station, data, access, audit, ScanIndex(data), runner, Positioner(station), queue)
         web = _WebServer(_web_config(service))
         audit.record("service started", THE_SERVICE, station=station.name)
         stack.callback(audit.record_if_possible, "service stopped", THE_SERVICE)
@@ -68,6 +69,7 @@ def running(station: Station, data: Path, access: Access, port: int, speed: floa
         stack.callback(queue.close)
         runner.start()
         stack.callback(runner.close, "aborted because the service was stopped")
+        threading.Thread(target=service.index.search, name="index", daemon=True).start()
         file, digest = station.file and str(station.file.resolve()), station_digest(station.model_dump_json())
         card = Card(f"http://{LOOPBACK}:{listener.getsockname()[1]}", access.token, str(data), file, digest)
         stack.enter_context(announced(card))

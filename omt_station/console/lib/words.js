@@ -9,6 +9,7 @@ export function duration(seconds) {
 export const timeOfDay = (date) => `${two(date.getHours())}:${two(date.getMinutes())}`;
 
 export function moment(iso) {
+  if (!iso) return "";
   const date = new Date(iso);
   const isToday = date.toDateString() === new Date().toDateString();
   const day = isToday ? "Today" : `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
@@ -26,5 +27,6 @@ export const STATUS_TONES = {
   interrupted: "warn",
   failed: "bad",
   refused: "bad",
+  unreadable: "bad",
 };
 export const VERDICT_TONES = { ok: "good", unreliable: "bad", "no-source": "warn" };

@@ -24,7 +24,7 @@ from protocols.schema import CameraSettings
 KEPT_JOBS = 100
 IDLE_BEAT_S = 1.0
 REOPEN_AFTER_S = 10.0
-HANDOVER_S = 5.0
+HANDOVER_S = 45.0  # a preview finishes its move and its frame first
 # The other devices find their links again by themselves. The camera's library has to be started anew.
 CAMERA_SILENT_BEATS = 10
 # How long the runner may be overdue. Without X-rays it may be waiting for a preheat, or for a device's time-outs.

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
@@ -20,6 +21,26 @@ from protocols.events import Note
 from protocols.frames import Status
 
 router = APIRouter()
+
+
+class ScanListing(BaseModel):
+    id: str
+    scan: str = Field(description="Its folder.")
+    subject: str
+    status: str = Field(description="running, completed, aborted, failed, interrupted or unreadable.")
+    started: str
+    protocol: str
+    modality: str
+    simulated: bool
+    operator: str
+    notes: str
+    verdict: str | None
+    reconstruction: str | None = Field(description="waiting, running or failed.")
+
+
+class ScanList(BaseModel):
+    scans: list[ScanListing]
+    total: int = Field(description="Before `limit`.")
 
 
 class SourceWords(BaseModel):
@@ -57,6 +78,21 @@ class ScanDetails(BaseModel):
     result: Result | None
     words: ResultWords | None
     files: dict[str, str] = Field(description="The result's files by role, as paths for /api/files.")
+
+
+@router.get("/scans", response_model=ScanList)
+def scans(
+    service: Here,
+    search: Annotated[str, Query(max_length=200, description="Words that a scan must all have.")] = "",
+    limit: Annotated[int | None, Query(ge=1)] = None,
+) -> dict[str, object]:
+    """Newest first."""
+    rows = service.index.search(search)
+    listed = []
+    for row in rows[:limit]:
+        ticket = service.reconstructions.ticket(row.id)
+        listed.append(row._asdict() | {"scan": f"{service.data}/{row.id}", "reconstruction": ticket and ticket.state})
+    return {"scans": listed, "total": len(rows)}
 
 
 @router.get("/scans/{scan_id:path}")

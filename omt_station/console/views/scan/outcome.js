@@ -18,7 +18,7 @@ export async function lastOutcome(job, recentScans) {
     return notice("bad", h("p", {}, h("strong", {}, `${job.subject}: the scan did not start. `), sentence(job.reason)));
   }
   // The nightly darks must not hide an animal's scan that was cut off.
-  const last = recentScans.find(({ modality }) => modality !== "calibration");
+  const last = recentScans.find(({ modality }) => modality && modality !== "calibration");
   if (!last || last.status === "running" || (last.status === "completed" && last.id !== job?.scan)) return null;
   const scan = await get(`/scans/${encodePath(last.id)}`);
   return scan.status === "completed" ? finished(scan) : unfinishedNotice(scan);

@@ -37,7 +37,7 @@ def true_shapes(folder: Path) -> list[Shape]:
 
 
 def _axes_mm(volume: Volume) -> list[np.ndarray]:
-    indices = np.indices(volume.array.shape, sparse=True)[::-1]
+    indices = np.ix_(*map(np.arange, volume.array.shape))[::-1]
     return [volume.origin_mm[axis] + volume.spacing_mm[axis] * index for axis, index in enumerate(indices)]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -20,17 +21,25 @@ PHANTOM = (
 OPEN_BEAM_COUNTS, DARK_COUNTS = 11000.0, 300
 
 
-def write_scan(folder: Path, geometry: ConeBeamGeometry, views: int = 360, compression: str | None = "zlib") -> None:
-    """A projection folder of PHANTOM with photon noise and a gain for each pixel."""
-    random = np.random.default_rng(0)
+def write_scan(folder: Path, geometry: ConeBeamGeometry, unbinned: bool = False) -> None:
+    """A projection folder of PHANTOM at 1° steps, with photon noise and a gain for each pixel, as Deflate TIFF.
+
+    `unbinned` repeats each pixel to fill the whole panel, and does not compress: that is enough for a timing.
+    """
+    random, repeat = np.random.default_rng(0), geometry.binning if unbinned else 1
+    packing: dict[str, Any] = {} if unbinned else {"compression": "zlib", "predictor": True}
+
+    def frame(counts: np.ndarray) -> np.ndarray:
+        return np.rint(counts + DARK_COUNTS).astype(np.uint16).repeat(repeat, axis=1).repeat(repeat, axis=0)
+
     flood = OPEN_BEAM_COUNTS * random.normal(1, 0.02, geometry.shape).astype(np.float32)
-    tifffile.imwrite(folder / "flat.tif", np.rint(flood + DARK_COUNTS).astype(np.uint16))
-    tifffile.imwrite(folder / "dark.tif", np.full(geometry.shape, DARK_COUNTS, np.uint16))
+    tifffile.imwrite(folder / "flat.tif", frame(flood))
+    tifffile.imwrite(folder / "dark.tif", frame(0 * flood))
     with tifffile.TiffWriter(folder / "projections.tif", bigtiff=True) as stack:
-        for angle_deg in np.arange(views) * 360 / views:
+        for angle_deg in range(360):
             counts = flood * np.exp(-project_shapes(PHANTOM, geometry, geometry.pose(angle_deg), rays_per_side=1))
-            counts += np.sqrt(counts) * random.standard_normal(geometry.shape, np.float32) + DARK_COUNTS + 0.5
-            stack.write(counts.astype(np.uint16), compression=compression, predictor=bool(compression), metadata=None)
-    fields = asdict(geometry) | {"views": views, "angle_step_deg": 360 / views}
+            counts += np.sqrt(counts) * random.standard_normal(geometry.shape, np.float32)
+            stack.write(frame(counts), metadata=None, **packing)
+    fields = asdict(geometry.at_binning(geometry.binning // repeat)) | {"views": 360, "angle_step_deg": 1}
     del fields["binning"]
     (folder / "geometry.yaml").write_text("".join(f"{name}: {value}\n" for name, value in fields.items()))

@@ -115,7 +115,7 @@ class ConeBeamGeometry:
     def project(self, points_mm: ArrayLike, angle_deg: ArrayLike = 0.0, lift_mm: ArrayLike = 0.0) -> np.ndarray:
         """The (column, row) of object points shaped (..., 3). Angles and lifts broadcast against the `...`."""
         pose = self.pose(angle_deg, lift_mm)
-        placed_mm = np.einsum("...ij,...j->...i", pose[..., :3, :3], points_mm) + pose[..., :3, 3]
+        placed_mm = np.einsum("...ij,...j->...i", pose[..., :3, :3], np.asarray(points_mm)) + pose[..., :3, 3]
         pixels = (placed_mm - self.source_mm) @ np.linalg.inv(self.pixel_to_ray()).T
         return pixels[..., :2] / pixels[..., 2:]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from calibration.ct.geometry import MAX_TILT_DEG, ConeBeamGeometry
 from calibration.errors import DataError
-from recon.ct.opposite_rays import OppositeRays
+from recon.ct.opposite_rays import OppositeRays, coarseness
 from recon.ct.survey import Survey
 from recon.ct.threads import in_parallel
 from recon.ct.weights import shortest_deg
@@ -16,7 +16,8 @@ from recon.ct.weights import shortest_deg
 CLEAR_MATCH, NO_MATCH = 0.5, 0.85
 # Another geometry must cut the mismatch to this part to be believed over the stated one.
 DECISIVE = 0.75
-TOLERANCE_PIXELS = 1.0
+# Smaller errors blur the volume less than its own pixels do. The roll's is counted in the top and bottom rows.
+OFFSET_TOLERANCE_PIXELS, ROLL_TOLERANCE_PIXELS = 1.0, 2.0
 SEARCH_VIEWS = 12
 MAX_STEPS = 12
 
@@ -47,12 +48,12 @@ def check_geometry(survey: Survey, geometry: ConeBeamGeometry) -> None:
         )
     if best > min(CLEAR_MATCH, DECISIVE * as_stated):
         return
-    if abs(column - stated.column) > TOLERANCE_PIXELS:
+    if abs(column - stated.column) > OFFSET_TOLERANCE_PIXELS * coarseness(geometry):
         raise DataError(
             f"they have the rotation axis at column {column:.1f}, but detector_offset_x_mm puts it at "
             f"{stated.column:.1f}: set it to {found.detector_offset_x_mm:.3g}, or use --auto-centre"
         )
-    if abs(found.detector_roll_deg - geometry.detector_roll_deg) > TOLERANCE_PIXELS * _pixel_of_roll_deg(geometry):
+    if abs(found.detector_roll_deg - geometry.detector_roll_deg) > ROLL_TOLERANCE_PIXELS * _pixel_of_roll_deg(geometry):
         raise DataError(
             f"they show a roll of {found.detector_roll_deg:.2f}°, but detector_roll_deg is "
             f"{geometry.detector_roll_deg:g}: mend it, or use --auto-centre"
@@ -61,13 +62,14 @@ def check_geometry(survey: Survey, geometry: ConeBeamGeometry) -> None:
 
 def _search(rays: OppositeRays) -> float:
     """The best column anywhere but at the very sides."""
-    candidates = np.arange(0.05 * rays.geometry.detector_columns, 0.95 * rays.geometry.detector_columns, 1.5)
+    columns = rays.geometry.detector_columns
+    candidates = np.arange(0.05 * columns, 0.95 * columns, 1.5 * coarseness(rays.geometry))
     return float(candidates[np.argmin(in_parallel(lambda each: rays.mismatch(each, views=SEARCH_VIEWS), candidates))])
 
 
 def _best_line(survey: Survey, stated: OppositeRays, near_column: float) -> tuple[OppositeRays, float]:
     """The rays at the best roll, and the axis's column at the middle row. The stated roll wins unless clearly worse."""
-    plain_column = _descend(stated.mismatch, near_column, (1.0, 0.5))
+    plain_column = _descend(stated.mismatch, near_column, (coarseness(stated.geometry), 0.5))
     plain = stated.mismatch(plain_column)
     stated_deg, pivot = stated.geometry.detector_roll_deg, stated.object_height_px()
 
@@ -90,7 +92,7 @@ def _best_line(survey: Survey, stated: OppositeRays, near_column: float) -> tupl
 
 def _pixel_of_roll_deg(geometry: ConeBeamGeometry) -> float:
     """The roll that moves the top and bottom rows by one pixel."""
-    return float(np.degrees(2 / geometry.detector_rows))
+    return float(np.degrees(2 * coarseness(geometry) / geometry.detector_rows))
 
 
 def _descend(cost: Callable[[float], float], start: float, steps: tuple[float, ...]) -> float:

@@ -5,6 +5,7 @@ The two agree only if the axis, the roll and the direction of turn are right.
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numba
 import numpy as np
@@ -14,6 +15,12 @@ from recon.ct.survey import Survey
 from recon.ct.weights import Turn
 
 PAIRED_VIEWS = 30
+FINEST_COLUMNS = 384
+
+
+def coarseness(geometry: ConeBeamGeometry) -> int:
+    """How many pixels count as one. A fine panel's own are mostly noise, and seldom all reach the volume."""
+    return max(1, geometry.detector_columns // FINEST_COLUMNS)
 
 
 class OppositeRays:
@@ -29,9 +36,11 @@ class OppositeRays:
         order = np.argsort(survey.angles_deg % 360)
         self._angles_deg = survey.angles_deg[order] % 360
         # Smoothing keeps interpolation from favouring half-pixel positions, where it averages noise away.
-        smooth = np.pad(survey.sinograms(geometry.detector_roll_deg)[:, order], ((0, 0), (0, 0), (2, 2)), mode="edge")
+        reach = coarseness(geometry)
+        smooth = survey.sinograms(geometry.detector_roll_deg)[:, order]
+        smooth = np.pad(smooth, ((0, 0), (0, 0), (2 * reach, 2 * reach)), mode="edge")
         for _ in range(4):
-            smooth = smooth[..., 1:] + smooth[..., :-1]
+            smooth = reduce(np.add, (smooth[..., k : smooth.shape[2] - reach + k] for k in range(reach + 1)))
         self._sinograms = np.ascontiguousarray(smooth)
         self._heights_px = (0.5 - (np.arange(len(smooth)) + 0.5) / len(smooth)) * geometry.detector_rows
         # The fractional index of the view at every tenth of a degree; NaN in the holes of a short scan.
@@ -82,10 +91,10 @@ def _mismatch(
             middle, beyond = int(centres[band] + 0.5), (centres[band] + 0.5) % 1
             last_own, last_other = np.nan, np.nan
             for step in range(-reach, reach):
-                ray, near, far = np.uintp(half + step), middle + step, middle - step - 1
+                pair, near, far = np.uintp(half + step), middle + step, middle - step - 1
                 own = _between_columns(sinograms, band, view, near, beyond)
-                other = _between_columns(sinograms, band, before[ray], far, beyond)
-                other += part[ray] * (_between_columns(sinograms, band, after[ray], far, beyond) - other)
+                other = _between_columns(sinograms, band, before[pair], far, beyond)
+                other += part[pair] * (_between_columns(sinograms, band, after[pair], far, beyond) - other)
                 if not np.isnan(other + last_other):
                     unlike += (own - last_own - other + last_other) ** 2
                     total += (own - last_own) ** 2 + (other - last_other) ** 2

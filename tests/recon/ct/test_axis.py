@@ -69,3 +69,13 @@ def test_a_contradiction_is_named(views, changes, angles_deg, message):
 )
 def test_a_true_geometry_is_never_contradicted(shapes, sigma):
     assert check_geometry(survey(noisy(project(shapes), sigma)), GEOMETRY) is None
+
+
+def test_a_fine_panel_is_not_judged_by_its_single_pixels():
+    coarse = replace(GEOMETRY, detector_columns=200, detector_rows=20, pixel_mm=0.3, binning=4)
+    fine, angles_deg = coarse.at_binning(1), ANGLES_DEG[::2]
+    views = project(geometry=coarse, angles_deg=angles_deg).repeat(4, axis=1).repeat(4, axis=2)
+    blocky = survey(noisy(views, 0.02), angles_deg, fine)
+    check_geometry(blocky, fine)
+    found = find_axis(blocky, replace(fine, detector_offset_x_mm=0))
+    assert found.axis_column == pytest.approx(fine.axis_column, abs=0.3)

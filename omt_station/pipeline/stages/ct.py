@@ -9,6 +9,7 @@ import numpy as np
 
 from calibration.ct.panel import PanelCorrection
 from omt_station.calibrations.records import Kind
+from omt_station.calibrations.routines.frames import dose_uas
 from omt_station.files.volumes import write_volume
 from omt_station.pipeline.job import Job
 from omt_station.scans.journal import Frame
@@ -89,8 +90,9 @@ class _Panel:
     def line_integrals(self, frame: Frame, counts: np.ndarray) -> np.ndarray:
         setting = (frame.asked.exposure_s, frame.asked.current_ua)
         if setting not in self.corrections:
-            dose_uas = (frame.asked.current_ua or 0.0) * frame.exposure_s
-            self.corrections[setting] = self.job.calibrations.panel_correction(self._dark(frame), dose_uas, counts)
+            self.corrections[setting] = self.job.calibrations.panel_correction(
+                self._dark(frame), dose_uas(frame), counts
+            )
         return self.corrections[setting].line_integrals(counts)
 
     def _dark(self, like: Frame) -> np.ndarray | None:

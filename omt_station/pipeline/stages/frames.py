@@ -9,6 +9,7 @@ from scipy import ndimage
 from calibration.camera.model import CameraModel
 from calibration.camera.sensor import CorrectedFrame, Readout
 from calibration.stage import StagePose
+from omt_station.calibrations.routines.frames import readout_of
 from omt_station.pipeline.job import Job
 from omt_station.report.evidence import CameraPicture
 from omt_station.scans.journal import Frame
@@ -33,10 +34,6 @@ def band_name(frame: Frame) -> str:
     return f"{frame.wavelength_nm:g} nm" if frame.wavelength_nm else "No filter"
 
 
-def _readout(frame: Frame) -> Readout:
-    return Readout(frame.exposure_s, frame.binning, frame.amplifier or "em", frame.preamp or 1, frame.em_gain or 1)
-
-
 @dataclass(eq=False)
 class CameraFrames:
     job: Job
@@ -47,7 +44,7 @@ class CameraFrames:
         counts = self.job.pixels(frame)
         if counts is None:
             return None
-        calibrations, readout = self.job.calibrations, _readout(frame)
+        calibrations, readout = self.job.calibrations, readout_of(frame)
         cleaned, self.hits[frame.index] = remove_hits(calibrations.sensor.correct(counts, readout, self._dark(readout)))
         return calibrations.radiometry.radiance(cleaned, frame.wavelength_nm)
 
@@ -85,7 +82,7 @@ class CameraFrames:
 
     def _dark(self, readout: Readout) -> np.ndarray | None:
         if readout not in self._darks:
-            matching = [dark for dark in self.job.scan.frames(FrameKind.DARK) if _readout(dark) == readout]
+            matching = [dark for dark in self.job.scan.frames(FrameKind.DARK) if readout_of(dark) == readout]
             stack = [counts for dark in matching if (counts := self.job.pixels(dark)) is not None]
             self._darks[readout] = master_dark(stack) if stack else None
         return self._darks[readout]

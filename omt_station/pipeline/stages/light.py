@@ -28,6 +28,7 @@ MAX_PHOTOS_CHECKED = 24
 MAX_STRAY_SHARE = 0.2
 STRAY_SIGMAS = 8.0
 MAX_DRIFT_FACTOR = 2.0
+MAX_SATURATED_SHOTS = 0.25
 
 
 @dataclass(eq=False)
@@ -63,7 +64,13 @@ class LightStage:
     def check(self, frames: Sequence[Frame]) -> None:
         """Adds to the job's doubts what the frames show, once they have been mapped."""
         self._check_movement(frames)
-        if self._saturated:
+        # Laser light saturates wherever the body is thin, which costs a little skin but none of the dye's light.
+        laser_only = all(frame.kind == FrameKind.EXCITATION for frame in self._saturated)
+        if self._saturated and laser_only and len(self._saturated) <= MAX_SATURATED_SHOTS * len(frames):
+            self.job.notes.append(
+                f"Skin that the laser saturated, in {len(self._saturated)} of the shots, was left out."
+            )
+        elif self._saturated:
             self.job.doubts.append(
                 f"The camera was saturated in {len(self._saturated)} of the frames (first at "
                 f"{self._saturated[0].angle_deg:.0f}°), so the brightest skin could not be measured. "

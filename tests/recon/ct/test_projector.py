@@ -7,6 +7,7 @@ from calibration.ct.geometry import rotation
 from calibration.errors import DataError
 from recon.ct.projector import Projector
 from recon.ct.shapes import Shape, project_shapes
+from recon.ct.warm_up import warm_up
 from recon.volume import Volume
 from tests.support.cone_beam import GEOMETRY, PHANTOM
 
@@ -49,3 +50,7 @@ def test_a_cylinder_has_its_diameter_and_flat_ends():
     column = project_shapes([Shape((0, 0, 0), (5, 5, 10), 1.0, flat_ends=True)], geometry, np.eye(4), 1)[:, 35]
     assert column[13:43] == pytest.approx(10, rel=0.005)
     assert not column[:10].any()
+
+
+def test_the_warm_up_cube_comes_back_through_both_discretisations():
+    assert warm_up().values_at([[0, 0, 0], [2, -2, 2], [0, 0, 7]]) == pytest.approx([1, 1, 0], abs=0.05)

@@ -32,8 +32,9 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Collecting numba's and SimpleITK's objects would add most of a second to the exit of every command.
+    # Collecting numba's and SimpleITK's objects would add a fifth to the start of a command, and 0.8 s to its exit.
     atexit.register(gc.freeze)
+    gc.set_threshold(50_000, 20, 100)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

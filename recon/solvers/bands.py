@@ -18,6 +18,16 @@ DYNAMIC_RANGE = 2e-4
 
 
 @dataclass(frozen=True, eq=False)
+class Laser:
+    """The modelled excitation behind a band of fluorescence, per unit of the laser's power."""
+
+    diffusion: Diffusion
+    response: np.ndarray  # [active cell, patch]
+    fields: np.ndarray  # [shot, active cell]
+    readings: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class Band:
     """One wavelength. Luminescence has one shot; fluorescence has one for each laser position.
 
@@ -33,6 +43,7 @@ class Band:
     used: np.ndarray  # [shot, patch]
     values: np.ndarray
     sigmas: np.ndarray
+    laser: Laser | None = None
 
     def light(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The readings for a source of these weights in these active cells."""

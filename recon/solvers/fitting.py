@@ -27,6 +27,7 @@ class Fit:
     errors: np.ndarray  # transformed readings, measured less predicted, before any uncertain quantity is fitted
     jacobian: np.ndarray  # of the whitened readings and then the priors
     cost: float  # −2 log likelihood, up to a constant
+    fluorescent: bool
 
     @property
     def sources(self) -> list[Shape]:
@@ -105,7 +106,8 @@ class LightModel:
         fitted = unpack(best.x)
         predicted = np.sum([self.light(part) for part in fitted], axis=0)
         errors = self._target - self.likelihood.transform(predicted)
-        return Fit(fitted, whitening, predicted, errors, best.jac, 2 * best.cost + whitening.log_determinant)
+        cost = 2 * best.cost + whitening.log_determinant
+        return Fit(fitted, whitening, predicted, errors, best.jac, cost, any(band.laser for band in self.bands))
 
     def settle(self, fit: Fit) -> Fit:
         """Fit the sizes of the errors and the sources in turn, until they agree."""

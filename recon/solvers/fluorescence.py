@@ -6,134 +6,105 @@ an ordinary source whose power, in each shot, is its yield times the laser's flu
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from recon.light.diffusion import Diffusion
 from recon.light.grid import CellGrid
-from recon.light.optics import Optics
 from recon.light.patches import Patches, make_patches
 from recon.light.sources import Beam, entry_points
-from recon.solvers.bands import Band
-from recon.solvers.priors import MAX_APPLIED_SIGMAS, OpticsPrior, tissue_changes
-from recon.solvers.problem import Excitation, Measurement, Problem
+from recon.solvers.bands import Band, Laser
+from recon.solvers.problem import Measurement, Problem
 from recon.solvers.shapes import Background
 
 PATCHES = 200
 LEAST_SEEN_SHARE = 0.4
 LEAST_EXCITATION_SIGMAS = 6.0
 EXCITATION_DYNAMIC_RANGE = 1e-3
-LEAST_RATIO_ERROR = 0.02
-OPTICS_STEPS = 2
-# Neighbouring patches err together, so each counts as if its error were this large.
-EXCITATION_ERROR = 0.5
+EMISSION_DYNAMIC_RANGE = 5e-3
+POOLING_MM = 3.0
+BEAM_STEP_MM = 0.25
 
 
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """One laser position, summed over the part of each patch that was seen in both of its frames."""
-
-    excitation: Excitation
-    laser_light: np.ndarray
-    ratio: np.ndarray
-    ratio_sigma: np.ndarray
-    used: np.ndarray
-    seen_share: np.ndarray
-
-
-def _shot(problem: Problem, measurement: Measurement, variance: np.ndarray, patches: Patches) -> Shot:
+def _normalised(
+    problem: Problem, measurement: Measurement, variance: np.ndarray, patches: Patches, modelled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One shot's values and their noise in each patch, and which patches to use. `modelled` is the laser's light."""
     excitation, seen = measurement.excitation, measurement.seen
     assert excitation is not None
-    emitted, laser_light, laser_variance, seen_mm2 = (
+    emitted, measured, measured_variance, expected = (
         patches.total(np.where(seen, values, 0.0))
-        for values in (measurement.power, excitation.power, excitation.sigma**2, problem.boundary.area_mm2)
+        for values in (measurement.power, excitation.power, excitation.sigma**2, modelled)
     )
-    seen_share = seen_mm2 / patches.area_mm2
-    floor = np.maximum(LEAST_EXCITATION_SIGMAS * np.sqrt(laser_variance), EXCITATION_DYNAMIC_RANGE * laser_light.max())
-    used = (seen_share > LEAST_SEEN_SHARE) & (laser_light > floor)
-    laser_light = np.where(used, laser_light, 1.0)
-    ratio = emitted / laser_light
-    ratio_variance = (patches.total(variance) + ratio**2 * laser_variance) / laser_light**2
-    floor_variance = (LEAST_RATIO_ERROR * np.abs(ratio[used]).mean()) ** 2 if used.any() else 0.0
-    return Shot(excitation, laser_light, ratio, np.sqrt(ratio_variance + floor_variance + 1e-60), used, seen_share)
+    seen_share = expected / patches.total(modelled)
+    # The laser's light is pooled with that of the patches around, since a noisy divisor makes wild ratios.
+    near = np.exp(-cdist(patches.centres_mm, patches.centres_mm, "sqeuclidean") / (2 * POOLING_MM**2))
+    pooled, pooled_sigma = near @ measured, np.sqrt(near**2 @ measured_variance)
+    floor = np.maximum(LEAST_EXCITATION_SIGMAS * pooled_sigma, EXCITATION_DYNAMIC_RANGE * pooled.max())
+    used = (seen_share > LEAST_SEEN_SHARE) & (pooled > floor)
+    scale = (near @ expected)[used] / pooled[used] / seen_share[used]
+    values = emitted[used] * scale
+    variances = patches.total(variance)[used] * scale**2 + (values * pooled_sigma[used] / pooled[used]) ** 2
+    return values, np.sqrt(variances + (EMISSION_DYNAMIC_RANGE * np.abs(values).max(initial=0)) ** 2 + 1e-60), used
 
 
 def laser_source(problem: Problem, diffusion: Diffusion, beam: Beam) -> np.ndarray:
-    """A beam as an isotropic source one transport length below where it enters."""
-    grid, entries_mm = diffusion.grid, entry_points(beam, problem.labels)
-    depth_mm = 1 / (grid.source_at(entries_mm) @ (diffusion.mua_per_mm + diffusion.musp_per_mm))
-    below_mm = entries_mm + depth_mm * beam.direction / np.linalg.norm(beam.direction)
-    return grid.source_at(np.where(problem.labels.values_at(below_mm)[:, None] > 0, below_mm, entries_mm))
-
-
-def _laser_fields(problem: Problem, diffusion: Diffusion, shots: Sequence[Shot]) -> np.ndarray:
-    sources = np.array([laser_source(problem, diffusion, shot.excitation.beam) for shot in shots])
-    return np.maximum(diffusion.solve(sources), 1e-14)
-
-
-def _optics_quantities(
-    problem: Problem, grid: CellGrid, patches: Patches, shots: Sequence[Shot], guess: Optics
-) -> np.ndarray:
-    """The optics that best explain the pattern, not the level, of the laser's own light."""
-    prior = OpticsPrior(grid.tissues, 1, problem.exact_optics)
-    quantities = np.zeros(prior.size)
-    for _ in range(OPTICS_STEPS if prior.size else 0):
-        optics = prior.changed(guess, 0, quantities)
-        diffusion = Diffusion(grid, problem.boundary, optics, smooth_skin=problem.smooth_skin)
-        response, changes = diffusion.response(patches.patch_of), tissue_changes(diffusion)
-        precision, pull = np.eye(prior.size), -quantities
-        for shot, field in zip(shots, _laser_fields(problem, diffusion, shots), strict=True):
-            if whole := np.flatnonzero(shot.used & (shot.seen_share > 0.8)).tolist():
-                light = patches.total(diffusion.exitance(field))[whole]
-                sources = diffusion.equivalent_sources(field, *changes)
-                effects = ((sources @ response)[:, whole] / light).T @ prior.changes[0] / EXCITATION_ERROR
-                errors = np.log(shot.laser_light[whole] / shot.seen_share[whole] / light) / EXCITATION_ERROR
-                effects -= effects.mean(axis=0)
-                precision, pull = precision + effects.T @ effects, pull + effects.T @ errors
-        quantities = np.clip(quantities + np.linalg.solve(precision, pull), -MAX_APPLIED_SIGMAS, MAX_APPLIED_SIGMAS)
-    return quantities
+    """A beam as the light that it scatters along its path, which fades over a transport length."""
+    grid, direction = diffusion.grid, beam.direction / np.linalg.norm(beam.direction)
+    points_mm = entry_points(beam, problem.labels, rays=32)
+    source, left = np.zeros(len(grid.active)), 1.0
+    while left > 1e-5 and problem.labels.values_at(points_mm).any():
+        here = grid.source_at(points_mm + direction * BEAM_STEP_MM / 2)
+        musp_per_mm, mua_per_mm = here @ diffusion.musp_per_mm, here @ diffusion.mua_per_mm
+        lost = left * -np.expm1(-(musp_per_mm + mua_per_mm) * BEAM_STEP_MM)
+        source += here * lost * musp_per_mm / (musp_per_mm + mua_per_mm + 1e-30)
+        points_mm, left = points_mm + direction * BEAM_STEP_MM, left - lost
+    return source
 
 
 def fluorescence_band(
     problem: Problem, measurements: Sequence[Measurement], variances: Sequence[np.ndarray], grid: CellGrid
-) -> tuple[Band, np.ndarray]:
-    """The band of shots that share both wavelengths, and the modelled laser light in each of its readings."""
+) -> Band:
+    """The band of shots that share both wavelengths."""
     boundary, wavelength_nm = problem.boundary, measurements[0].wavelength_nm
     patches = make_patches(grid, boundary, np.any([measurement.seen for measurement in measurements], axis=0), PATCHES)
-    shots = [_shot(problem, *each, patches) for each in zip(measurements, variances, strict=True)]
-    laser_guess = problem.optics[shots[0].excitation.wavelength_nm]
-    quantities = _optics_quantities(problem, grid, patches, shots, laser_guess)
-    prior = OpticsPrior(grid.tissues, 1, problem.exact_optics)
-    laser_optics, optics = (
-        prior.changed(guess, 0, quantities) for guess in (laser_guess, problem.optics[wavelength_nm])
+    excitations = [measurement.excitation for measurement in measurements if measurement.excitation]
+    laser, diffusion = (
+        Diffusion(grid, boundary, problem.optics[nm], smooth_skin=problem.smooth_skin)
+        for nm in (excitations[0].wavelength_nm, wavelength_nm)
     )
-    laser, diffusion = (Diffusion(grid, boundary, o, smooth_skin=problem.smooth_skin) for o in (laser_optics, optics))
-
-    fields = _laser_fields(problem, laser, shots)
-    used = np.array([shot.used for shot in shots])
-    laser_light = np.array([patches.total(laser.exitance(field)) for field in fields])[used]
-    band = Band(
+    fields = np.maximum(laser.solve(np.array([laser_source(problem, laser, e.beam) for e in excitations])), 1e-14)
+    modelled = laser.exitance(fields)
+    shots = [
+        _normalised(problem, m, v, patches, light)
+        for m, v, light in zip(measurements, variances, modelled, strict=True)
+    ]
+    values, sigmas, used = zip(*shots, strict=True)
+    laser_light = np.array([patches.total(light) for light in modelled])[np.array(used)]
+    return Band(
         wavelength_nm=wavelength_nm,
-        optics=optics,
+        optics=problem.optics[wavelength_nm],
         diffusion=diffusion,
         patches=patches,
         response=diffusion.response(patches.patch_of),
         gains=fields * np.array([[measurement.emission] for measurement in measurements], np.float32),
-        used=used,
-        values=np.array([shot.ratio for shot in shots])[used] * laser_light,
-        sigmas=np.array([shot.ratio_sigma for shot in shots])[used] * laser_light,
+        used=np.array(used),
+        values=np.concatenate(values),
+        sigmas=np.concatenate(sigmas),
+        laser=Laser(laser, laser.response(patches.patch_of), fields, laser_light),
     )
-    return band, laser_light
 
 
-def backgrounds(bands: Sequence[Band], laser_lights: Sequence[np.ndarray]) -> list[Background]:
+def backgrounds(bands: Sequence[Band]) -> list[Background]:
     """For each band, an even autofluorescence of all tissue, and laser light that leaks through the filter."""
     parts = []
-    for band, laser_light in zip(bands, laser_lights, strict=True):
+    for band in bands:
+        if band.laser is None:
+            continue
         grid = band.diffusion.grid
         glow = band.light(np.arange(len(grid.active)), grid.volumes_mm3)
-        for name, pattern in (("autofluorescence_per_mm", glow), ("leakage", laser_light)):
+        for name, pattern in (("autofluorescence_per_mm", glow), ("leakage", band.laser.readings)):
             readings = np.concatenate([pattern if other is band else np.zeros(len(other.values)) for other in bands])
             level = np.quantile(np.maximum(band.values, band.sigmas) / pattern, 0.1) / 2
             parts.append(Background(np.log([level]), f"{name}_{band.wavelength_nm:g}", readings))

@@ -5,6 +5,7 @@ Each uncertain quantity has a standard normal prior, and a first-order effect on
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from scipy import sparse
 from recon.light.diffusion import Diffusion
 from recon.light.grid import CellGrid
 from recon.light.optics import Optics
-from recon.solvers.bands import Band
+from recon.solvers.bands import Band, Laser
 from recon.solvers.placement import Placement
 from recon.solvers.problem import Problem
 from recon.tissues import Tissue
@@ -28,6 +29,7 @@ SMOOTH_SKIN_SD = 0.4
 SMOOTH_SKIN_RANGE = (0.0, 1.2)
 STATED_SPECTRUM_SD = 0.03
 GUESSED_SPECTRUM_SD = 0.7
+SHOT_SD = 0.15  # diffusion is at its worst where a beam enters
 
 Changes = tuple[sparse.csr_array, sparse.csr_array]
 """[change, active cell] of μa, and of μs'."""
@@ -76,20 +78,16 @@ class Guess:
 
 
 class Priors:
-    """All the uncertain quantities of a problem, in the order: optics, skin, organ edges, spectrum."""
+    """All the uncertain quantities of a problem, in the order: optics, skin, organ edges, the level of each shot."""
 
-    def __init__(self, problem: Problem, grid: CellGrid, optics: Sequence[Optics], placement: Placement | None) -> None:
-        self._problem, self._grid, self._given_optics, bands = problem, grid, optics, max(len(optics), 1)
-        self._optics = OpticsPrior(grid.tissues, bands, problem.exact_optics)
+    def __init__(self, problem: Problem, grid: CellGrid, bands: Sequence[Band], placement: Placement | None) -> None:
+        self._problem, self._grid, self._given_optics = problem, grid, [band.optics for band in bands]
+        self._optics = OpticsPrior(grid.tissues, max(len(bands), 1), problem.exact_optics)
         self._placement = placement
         self._skin = self._optics.size
         self._edges = slice(self._skin + 1, self._skin + 1 + (self._placement.size if self._placement else 0))
-        # With a stated spectrum the bands' mean power is reported; with a guessed one, the first band's.
-        if problem.spectrum_known:
-            self._spectrum = STATED_SPECTRUM_SD * problem.from_camera * (np.eye(bands) - 1 / bands)
-        else:
-            self._spectrum = GUESSED_SPECTRUM_SD * np.eye(bands)[:, 1:]
-        self.size = self._edges.stop + self._spectrum.shape[1]
+        self._levels = _levels(problem, bands)
+        self.size = self._edges.stop + self._levels.shape[1]
 
     def guess(self, quantities: np.ndarray) -> Guess:
         applied, usual_skin = np.zeros(self.size), self._problem.smooth_skin
@@ -105,20 +103,30 @@ class Priors:
         """[reading, quantity]: the change of each reading's logarithm, around this source in each active cell."""
         rows = []
         for index, band in enumerate(bands):
-            diffusion = band.diffusion
-            field, light = diffusion.solve(source), source.astype(np.float32) @ band.response
-            columns = []
-            if self._optics.size:
-                columns.append(_effects(band, field, tissue_changes(diffusion)) @ self._optics.changes[index])
-            columns.append(SMOOTH_SKIN_SD * self._skin_effect(band, field)[:, None])
-            if self._placement and self._placement.size:
-                heights = guess.applied[self._edges]
-                more_mua = self._placement.changes(heights, diffusion.tissue_mua_per_mm)
-                more_musp = self._placement.changes(heights, diffusion.tissue_musp_per_mm)
-                columns.append(_effects(band, field, (more_mua, more_musp)))
-            columns.append(np.outer(light, self._spectrum[index]))
-            rows.append((np.hstack(columns) / light[:, None])[np.nonzero(band.used)[1]])
-        return np.vstack(rows)
+            field, light = band.diffusion.solve(source), source.astype(np.float32) @ band.response
+            patches = np.nonzero(band.used)[1]
+            of_tissue = band.diffusion.equivalent_sources(field, *self._changes(band.diffusion, guess)) @ band.response
+            of_tissue = (of_tissue / light).T[patches]
+            of_skin = SMOOTH_SKIN_SD * (self._skin_effect(band, field) / light)[patches, None]
+            if band.laser:
+                of_tissue = of_tissue + _laser_effects(
+                    band, band.laser, self._changes(band.laser.diffusion, guess), source
+                )
+                of_skin = np.zeros_like(of_skin)  # the ratio cancels it
+            of_optics, of_edges = np.hsplit(of_tissue, [self._optics.changes.shape[1]])
+            rows.append(np.hstack([of_optics @ self._optics.changes[index], of_skin, of_edges]))
+        return np.hstack([np.vstack(rows), self._levels])
+
+    def _changes(self, diffusion: Diffusion, guess: Guess) -> Changes:
+        """Those of each tissue, then those of each bump on an organ's edge."""
+        more_mua, more_musp = tissue_changes(diffusion)
+        if not (self._placement and self._placement.size):
+            return more_mua, more_musp
+        of_edges = partial(self._placement.changes, guess.applied[self._edges])
+        return (
+            sparse.vstack([more_mua, of_edges(diffusion.tissue_mua_per_mm)], "csr"),
+            sparse.vstack([more_musp, of_edges(diffusion.tissue_musp_per_mm)], "csr"),
+        )
 
     def _skin_effect(self, band: Band, field: np.ndarray) -> np.ndarray:
         """A smoother skin holds light back, some of which then leaves elsewhere."""
@@ -127,6 +135,26 @@ class Priors:
         return returned @ band.response - band.patches.total(held)
 
 
-def _effects(band: Band, field: np.ndarray, changes: Changes) -> np.ndarray:
-    """[patch, change]: what changes of the cells' optics do to the light of this field."""
-    return (band.diffusion.equivalent_sources(field, *changes) @ band.response).T
+def _levels(problem: Problem, bands: Sequence[Band]) -> np.ndarray:
+    """[reading, quantity]: how far the light of a whole band, or of a whole laser shot, may be off."""
+    counts = [len(band.values) for band in bands]
+    # With a stated spectrum the bands' mean power is reported; with a guessed one, the first band's.
+    if problem.spectrum_known:
+        spectrum = STATED_SPECTRUM_SD * problem.from_camera * (np.eye(len(bands)) - 1 / max(len(bands), 1))
+    else:
+        spectrum = GUESSED_SPECTRUM_SD * np.eye(len(bands))[:, 1:]
+    levels = np.repeat(spectrum, counts, axis=0)
+    if not any(band.laser for band in bands):
+        return levels
+    per_shot = np.concatenate([band.used.sum(axis=1) for band in bands])
+    return np.hstack([levels, SHOT_SD * np.repeat(np.eye(len(per_shot)), per_shot, axis=0)])
+
+
+def _laser_effects(band: Band, laser: Laser, changes: Changes, source: np.ndarray) -> np.ndarray:
+    """[reading, change]: the effect on the laser's fluence at the source, less that on the laser's light at the patch."""
+    towards_source, rows = laser.diffusion.solve(source), []
+    for field, used in zip(laser.fields, band.used, strict=True):
+        sources = laser.diffusion.equivalent_sources(field, *changes)
+        rows.append((sources @ towards_source / (field @ source), sources @ laser.response[:, used]))
+    at_source = np.repeat([row[0] for row in rows], band.used.sum(axis=1), axis=0)
+    return at_source - np.hstack([row[1] for row in rows]).T / laser.readings[:, None]

@@ -29,13 +29,12 @@ class Readings:
     bands: list[Band]
     shots: list[list[int]]  # for each band, the measurement behind each of its shots
     backgrounds: list[Background]
-    laser_lights: list[np.ndarray]  # for each band of fluorescence, the modelled excitation in its readings
     lit: bool
     seen_share: float  # of the skin's area, in any measurement
 
     @property
     def fluorescent(self) -> bool:
-        return bool(self.laser_lights)
+        return any(band.laser for band in self.bands)
 
     def by_band(self, readings: np.ndarray) -> list[np.ndarray]:
         return np.split(readings, np.cumsum([len(band.values) for band in self.bands])[:-1])
@@ -45,8 +44,8 @@ class Readings:
         skins = [np.zeros(len(problem.boundary)) for _ in problem.measurements]
         for index, (band, readings) in enumerate(zip(self.bands, self.by_band(predicted), strict=True)):
             factors = np.zeros((len(band.used), len(band.patches) + 1))  # the last is for skin in no patch
-            if self.fluorescent:
-                factors[:, :-1][band.used] = readings / self.laser_lights[index]
+            if band.laser:
+                factors[:, :-1][band.used] = readings / band.laser.readings
             for shot, number in enumerate(self.shots[index]):
                 if excitation := problem.measurements[number].excitation:
                     pattern = np.nan_to_num(excitation.power)
@@ -94,14 +93,13 @@ def take_readings(problem: Problem) -> Readings:
         if measurement.power[measurement.seen].any():
             groups[_shared_by_shots(measurement) or number].append(number)
 
-    bands, shots, laser_lights, lit = [], [], [], False
+    bands, shots, lit = [], [], False
     for numbers in groups.values():
         members, noises = [problem.measurements[n] for n in numbers], [variances[n] for n in numbers]
         if members[0].excitation:
-            band, laser_light = fluorescence_band(problem, members, noises, likeliest)
+            band = fluorescence_band(problem, members, noises, likeliest)
             if not band.used.any():
                 continue
-            laser_lights.append(laser_light)
         else:
             band = luminescence_band(problem, members[0], noises[0], likeliest, neighbours)
         bands.append(band)
@@ -109,9 +107,8 @@ def take_readings(problem: Problem) -> Readings:
         lit = lit or any(
             holds_light(*each, problem.boundary, band.patches) for each in zip(members, noises, strict=True)
         )
-    parts = backgrounds(bands, laser_lights) if laser_lights else []
-    priors = Priors(problem, grid, [band.optics for band in bands], placement)
-    return Readings(grid, priors, bands, shots, parts, laser_lights, lit, _seen_share(problem, bands))
+    priors = Priors(problem, grid, bands, placement)
+    return Readings(grid, priors, bands, shots, backgrounds(bands), lit, _seen_share(problem, bands))
 
 
 def _seen_share(problem: Problem, bands: list[Band]) -> float:

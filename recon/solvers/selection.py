@@ -16,6 +16,8 @@ SOURCE_PRICE = 26.0
 SPREAD_PRICE = 28.0
 # A faint source near the skin can patch any local error of the model, so it needs more evidence.
 FAINT_SHARE = 0.12
+# Laser shots share the model's errors, which the likelihood counts once for each shot.
+FLUORESCENCE_SURCHARGE = 4.0
 
 
 def price(sources: Sequence[Shape]) -> float:
@@ -26,7 +28,7 @@ def price(sources: Sequence[Shape]) -> float:
 
 
 def score(fit: Fit) -> float:
-    return fit.cost + price(fit.sources)
+    return fit.cost + price(fit.sources) * (FLUORESCENCE_SURCHARGE if fit.fluorescent else 1)
 
 
 def _replacing(fit: Fit, old: Sequence[Part], new: Sequence[Part]) -> list[Part]:

@@ -97,8 +97,6 @@ def _propose(problem: Problem, readings: Readings, method: str, model: Path | No
         return Proposal()
     if readings.fluorescent:
         raise DataError(f"{method} is trained on luminescence; for fluorescence choose auto, fit or ivtcg")
-    if not Path(__file__).parents[1].joinpath("networks/weights/3dol.safetensors").exists() and not model:
-        return Proposal()
 
     from recon.networks.files import load_model
     from recon.networks.inference import find_sources

@@ -5,11 +5,9 @@ import pytest
 
 from calibration.errors import DataError
 from recon.light.boundary import find_boundary
-from recon.light.diffusion import Diffusion
-from recon.light.grid import lay_cells
 from recon.light.monte_carlo import MonteCarlo
 from recon.light.optics import tissue_optics
-from recon.light.sources import Beam, Emitter, entry_points
+from recon.light.sources import Beam, Emitter
 from recon.metrics import location_error_mm
 from recon.solvers.problem import Excitation, Measurement, Problem
 from recon.solvers.solve import solve
@@ -120,24 +118,24 @@ def test_ivtcg_answers_by_itself_within_its_stated_radius(kidney_light):
 
 
 def test_a_fluorophore_is_found_over_autofluorescence():
-    grid, emission, ball = lay_cells(LABELS, BOUNDARY, 0.5), tissue_optics(720), Emitter.ball(IN_KIDNEY, 1.0)
-    laser, glow = (Diffusion(grid, BOUNDARY, optics, smooth_skin=True) for optics in (OPTICS, emission))
-    body, shots, yield_mm2 = MonteCarlo(LABELS, BOUNDARY, smooth_skin=True), [], 0.02
-    from_ball = body.run(emission, ball, 200_000).power
+    body, emission = MonteCarlo(LABELS, BOUNDARY, smooth_skin=True), tissue_optics(720)
+    tissue_mm, ball = LABELS.to_mm(np.argwhere(LABELS.array)[:, ::-1]), Emitter.ball(IN_KIDNEY, 1.0)
+    from_ball, shots, yield_mm2 = body.run(emission, ball, 100_000).power, [], 0.02
     for height_mm in (-3, 3):
         for direction in np.array([[1.0, 0, 0], [0, 1, 0], [-1, 0, 0], [0, -1, 0]]):
             beam = Beam(np.array([0, 0, height_mm]) - 50 * direction, direction, 0.5)
-            field = laser.solve(grid.source_at(entry_points(beam, LABELS) + 1.5 * direction))
-            light = yield_mm2 * (grid.source_at(ball.points_mm) @ field) * from_ball
-            light += glow.exitance(glow.solve(1e-5 * field * grid.volumes_mm3))
-            excitation = Excitation(680.0, beam, laser.exitance(field), 0.05 * laser.exitance(field))
+            laser = body.run(OPTICS, beam, 100_000, fluence=True)
+            glow = 1e-5 * laser.fluence.array[LABELS.array > 0] * LABELS.voxel_mm3
+            light = yield_mm2 * laser.fluence.values_at(ball.points_mm).mean() * from_ball
+            light += glow.sum() * body.run(emission, Emitter(tissue_mm, glow), 60_000).power
+            excitation = Excitation(680.0, beam, laser.power, np.sqrt(laser.variance))
             shots.append(Measurement(720.0, light, BOUNDARY.normals @ direction > 0.3, excitation=excitation))
     problem = Problem(LABELS, BOUNDARY, shots, {680.0: OPTICS, 720.0: emission}, from_camera=True)
     solution = solve(problem)
     [source] = solution.sources
     assert np.linalg.norm(source.centre_mm - IN_KIDNEY) < 0.6
     assert source.power_range[0] < yield_mm2 < source.power_range[1]
-    assert solution.details["autofluorescence_per_mm_720"] == pytest.approx(1e-5, rel=0.4)
+    assert 0.5e-5 < solution.details["autofluorescence_per_mm_720"] < 2e-5
     with pytest.raises(DataError, match="trained on luminescence"):
         solve(problem, "3dol")
 

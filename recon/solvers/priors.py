@@ -151,7 +151,7 @@ def _levels(problem: Problem, bands: Sequence[Band]) -> np.ndarray:
 
 
 def _laser_effects(band: Band, laser: Laser, changes: Changes, source: np.ndarray) -> np.ndarray:
-    """[reading, change]: the effect on the laser's fluence at the source, less that on the laser's light at the patch."""
+    """[reading, change]: the effect on the laser's fluence at the source, less that on its light at the patch."""
     towards_source, rows = laser.diffusion.solve(source), []
     for field, used in zip(laser.fields, band.used, strict=True):
         sources = laser.diffusion.equivalent_sources(field, *changes)

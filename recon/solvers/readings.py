@@ -51,7 +51,8 @@ class Readings:
                     pattern = np.nan_to_num(excitation.power)
                 else:
                     pattern = band.diffusion.exitance(band.diffusion.solve(source * band.gains[shot]))
-                    factors[shot] = *(readings / np.maximum(band.patches.total(pattern), 1e-300)), 1.0
+                    pattern = np.maximum(pattern, 1e-12 * pattern.max() + 1e-30)  # far from a source it is rounding
+                    factors[shot] = *(readings / band.patches.total(pattern)), 1.0
                 skins[number] = pattern * factors[shot, band.patches.patch_of]
         return skins
 

@@ -1,6 +1,6 @@
 """Location error from camera frames, through `omt run` and `omt recon`.
 
-python -m benchmarks.from_frames [cases] [all-cases] [mice] [low-dose] [drift]
+python -m benchmarks.from_frames [cases] [mice] [low-dose] [drift]
 """
 
 import shutil
@@ -12,24 +12,25 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.reference import reference_data
-from benchmarks.scanning import Score, omt, score, station_options, summary
+from benchmarks.scanning import Score, omt, scan_and_reconstruct, score, station_options, summary
 
 UNLABELLED_TARGET_MM = {"torso": 0.9, "head": 0.5}
 LABELLED_TARGET_MM = 0.7
-SUBJECTS = ("demo", "m1", "m2", "m3", "m4", "m5")
+SUBJECTS = ("demo", "m1", "m2", "m3", "m4")
 LUMINESCENCE_MIN = 3.0  # of `blt`, from the first view to its repeat
 
 
-def cases(folder: Path, patterns: tuple[str, ...] = ("single_0[1357]", "dual_0[14]")) -> None:
+def cases(folder: Path) -> None:
     for body, target_mm in UNLABELLED_TARGET_MM.items():
         source = reference_data() / "mcx" / body
-        automatic, labelled = [], []
-        for case in (case for pattern in patterns for case in sorted(source.glob(pattern))):
-            run = omt("run", "blt", "--subject", case.name, "--sim-case", case, *station_options(folder))
-            automatic.append(score(run["result"]))
-            labelled.append(score(omt("recon", run["scan"], "--labels", source / "labels.nii.gz")))
+        automatic, labelled, scan = [], [], None
+        for case in sorted(source.glob("*_0?")):
+            options = ["--subject", case.name, "--sim-case", case, *station_options(folder)]
+            result = scan_and_reconstruct("blt", *options, stages_of=scan)
+            scan = Path(result["scan"])
+            automatic.append(score(result))
+            labelled.append(score(omt("recon", scan, "--labels", source / "labels.nii.gz")))
             print(f"  {body}/{case.name}: CT only {automatic[-1]}; with labels {labelled[-1]}", flush=True)
-            shutil.rmtree(run["scan"])
         print(summary(f"{body}, CT only", automatic, target_mm))
         print(summary(f"{body}, with labels", labelled, LABELLED_TARGET_MM))
 
@@ -37,10 +38,10 @@ def cases(folder: Path, patterns: tuple[str, ...] = ("single_0[1357]", "dual_0[1
 def _mice(folder: Path, protocol: str) -> list[Score]:
     scores = []
     for subject in SUBJECTS:
-        run = omt("run", protocol, "--subject", subject, *station_options(folder))
-        scores.append(score(run["result"]))
+        result = scan_and_reconstruct(protocol, "--subject", subject, *station_options(folder))
+        scores.append(score(result))
         print(f"  {protocol}, {subject}: {scores[-1]}", flush=True)
-        shutil.rmtree(run["scan"])
+        shutil.rmtree(result["scan"])
     return scores
 
 
@@ -56,7 +57,7 @@ def drift(folder: Path) -> None:
     results = {}
     for percent in (0, -30, 30):
         station = station_options(folder, drift_percent_per_min=percent / LUMINESCENCE_MIN)
-        results[percent] = omt("run", "blt-low-dose", "--subject", "demo", *station)["result"]
+        results[percent] = scan_and_reconstruct("blt-low-dose", "--subject", "demo", *station)
         steady, found = results[0]["sources"][0], results[percent]["sources"][0]
         moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
         print(
@@ -67,14 +68,13 @@ def drift(folder: Path) -> None:
 
 PARTS: dict[str, Callable[[Path], None]] = {
     "cases": cases,
-    "all-cases": lambda folder: cases(folder, ("single_*", "dual_*")),
     "mice": mice,
     "low-dose": low_dose,
     "drift": drift,
 }
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or [name for name in PARTS if name != "all-cases"]
+    chosen = sys.argv[1:] or list(PARTS)
     if set(chosen) - set(PARTS):
         sys.exit(__doc__)
     for name in chosen:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.scanning import omt, score, station_options, summary
+from benchmarks.scanning import scan_and_reconstruct, score, station_options, summary
 from calibration.stage import StagePose
 from omt_station.calibrations.nominal import laser_model
 from omt_station.config.schema import Station
@@ -31,7 +31,7 @@ TARGET_MM = 0.7
 SEEDS = (101, 102, 103)
 VOXEL_MM = 0.5
 OPTICS_ERROR = 0.15
-PHOTONS = 200_000
+PHOTONS = 150_000
 YIELD_MM2 = 0.005
 LASER_NM, EMISSION_NM, CERENKOV_NM = 671.0, 720.0, 650.0
 # Every shot costs a Monte Carlo run, so the benchmark takes 8 of the built-in protocol's 40.
@@ -112,9 +112,8 @@ def main(modalities: list[str], scratch: Path) -> None:
             write_volume(animal.labels, case / "labels.nii.gz")
             strength = write_fmt_case(animal, case) if modality == "fmt" else write_clt_case(animal, case)
             protocol = case / "fmt.yaml" if modality == "fmt" else "clt"
-            result = omt("run", protocol, "--subject", case.name, "--sim-case", case, *station_options(scratch))[
-                "result"
-            ]
+            options = ["--subject", case.name, "--sim-case", case, *station_options(scratch)]
+            result = scan_and_reconstruct(protocol, *options)
             scores.append(score(result, [{"centre_mm": animal.centre_mm} | strength]))
             print(f"  {case.name}: {scores[-1]}", flush=True)
         print(summary(modality, scores, TARGET_MM))

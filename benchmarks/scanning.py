@@ -1,9 +1,11 @@
 """Running `omt` on a simulated station as a user would, and scoring its result against the simulator's truth."""
 
+import io
 import json
-import subprocess
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,17 +13,35 @@ from typing import Any
 import numpy as np
 import yaml
 
+from omt_station.cli.main import main
+from omt_station.pipeline.job import STAGES_FOLDER
+from omt_station.pipeline.result import RECONSTRUCTIONS_FOLDER
 from omt_station.world.truth import TRUTH_FILE, truth_folder
 from recon.metrics import pair_sources
 
-OMT = (sys.executable, "-m", "omt_station")
-
 
 def omt(*arguments: object) -> dict[str, Any]:
-    ended = subprocess.run([*OMT, *map(str, arguments), "--json"], capture_output=True, text=True, check=False)
-    if ended.returncode:
-        sys.exit(f"omt {' '.join(map(str, arguments))} failed:\n{ended.stderr}")
-    return json.loads(ended.stdout)
+    """In this process, which spares every case the imports."""
+    answer, messages = io.StringIO(), io.StringIO()
+    try:
+        with redirect_stdout(answer), redirect_stderr(messages):
+            main([*map(str, arguments), "--json"])
+    except SystemExit as ending:
+        if ending.code:
+            sys.exit(f"omt {' '.join(map(str, arguments))} failed:\n{messages.getvalue()}")
+    return json.loads(answer.getvalue())
+
+
+def scan_and_reconstruct(*arguments: object, stages_of: Path | None = None) -> dict[str, Any]:
+    """The result of `omt run`. The scan `stages_of` lends its CT, if its X-ray frames are the same, and is deleted."""
+    scan = Path(omt("run", *arguments, "--no-recon")["scan"])
+    if stages_of:
+        stages = Path(RECONSTRUCTIONS_FOLDER, STAGES_FOLDER)
+        shutil.copytree(stages_of / stages, scan / stages)
+    result = omt("recon", scan)
+    if stages_of:
+        shutil.rmtree(stages_of)
+    return result
 
 
 def station_options(folder: Path, **simulation: object) -> list[object]:

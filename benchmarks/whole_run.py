@@ -15,9 +15,10 @@ from typing import Any
 
 import psutil
 
-from benchmarks.scanning import OMT, score, station_options
+from benchmarks.scanning import score, station_options
 from omt_station.pipeline.result import RECONSTRUCTIONS_FOLDER, RESULT_NAME
 
+OMT = (sys.executable, "-m", "omt_station")
 SAMPLING_S = 0.1
 
 

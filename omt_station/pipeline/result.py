@@ -38,7 +38,7 @@ class FoundSource(_Record):
 
 
 class PlanarReading(_Record):
-    """The light in one camera frame. Figures are None where the frame is saturated."""
+    """The light in one camera frame. Figures are None if it is saturated; a dark one has a flux of 0 and no peak."""
 
     time_s: float  # middle of the exposure, from the start of the first
     angle_deg: float

@@ -44,6 +44,8 @@ def extra_texts(source: FoundSource) -> list[str]:
 def flux_text(reading: PlanarReading, unit: str | None) -> str:
     if reading.flux is None:
         return f"saturated in {reading.saturated_pixels} pixels, not quantified"
+    if reading.peak_radiance is None:
+        return "no light above the noise"
     return f"{reading.flux:.3g} ± {reading.flux_sigma:.2g} {unit}"
 
 

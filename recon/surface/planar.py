@@ -9,7 +9,7 @@ from calibration.camera.sensor import CorrectedFrame
 from recon.surface.cleaning import lit_region
 from recon.surface.mapping import CM2_PER_MM2
 
-PEAK_SMOOTHING_MM = 0.3
+PEAK_SMOOTHING_MM = 0.6
 NEAR_PEAK = 0.7
 PEAK_SIGMAS = 4.0
 
@@ -18,19 +18,18 @@ PEAK_SIGMAS = 4.0
 class Flux:
     photons_per_s: float
     sigma: float
-    peak_radiance: float
-    lit: bool  # there is light above the noise
+    peak_radiance: float | None  # None, with a flux of 0, if there is no light above the noise
 
 
 def total_flux(radiance: CorrectedFrame, pixel_mm: float) -> Flux:
     """π × radiance × area over the lit region: what Lambertian skin that faces the camera would emit."""
     lit = lit_region(radiance)
-    region = lit if lit.any() else np.ones_like(lit)
     scale = np.pi * pixel_mm**2 * CM2_PER_MM2
-    sigma = np.sqrt(np.sum(radiance.sigma[region] ** 2, dtype=float))
+    sigma = scale * float(np.sqrt(np.sum(radiance.sigma[lit if lit.any() else ~lit] ** 2, dtype=float)))
+    if not lit.any():
+        return Flux(0.0, sigma, None)
     peak = cv2.GaussianBlur(radiance.values, (0, 0), PEAK_SMOOTHING_MM / pixel_mm).max()
-    total = radiance.values[region].sum(dtype=float)
-    return Flux(scale * float(total), scale * float(sigma), float(peak), bool(lit.any()))
+    return Flux(scale * float(radiance.values[lit].sum(dtype=float)), sigma, float(peak))
 
 
 def peak_time_s(times_s: np.ndarray, fluxes: np.ndarray, sigmas: np.ndarray) -> float | None:

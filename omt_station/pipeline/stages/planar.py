@@ -40,7 +40,7 @@ def planar_fields(job: Job, frames: Sequence[Frame]) -> dict[str, Any]:
             axis_mm = float(model.depth_mm(np.zeros(3)))
             flux = total_flux(remove_offset(radiance, lit_region(radiance)), axis_mm / model.focal_px)
             saturated = int(radiance.saturated.sum())
-            any_light |= flux.lit
+            any_light |= flux.peak_radiance is not None
             readings[frame] = PlanarReading(
                 time_s=frame.mid_time_s - frames[0].time_s,
                 angle_deg=frame.angle_deg,

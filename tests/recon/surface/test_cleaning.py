@@ -53,7 +53,7 @@ def test_flux_ignores_a_drifted_bias():
     frame = noisy(100 * SPOT)
     frame = replace(frame, values=frame.values + np.float32(2))
     flux = total_flux(remove_offset(frame, lit_region(frame)), pixel_mm=0.3)
-    assert flux.lit
+    assert flux.peak_radiance == pytest.approx(100, rel=0.2)
     assert flux.photons_per_s == pytest.approx(np.pi * 0.03**2 * 100 * SPOT.sum(), abs=3 * flux.sigma)
     assert flux.sigma < 0.02 * flux.photons_per_s
 

@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="none only prints what is scored")
     parser.add_argument("--minutes", type=float, default=15, help="for each baseline, paper design and ablation")
     parser.add_argument("--tuning-minutes", type=float, default=30, help="for fine-tuning each shipped model")
+    parser.add_argument("--light", choices=["mcx", "monte-carlo"], default="mcx", help="what simulates test sources")
     parser.add_argument("--photons", type=int, default=100_000, help="for each test source")
     parser.add_argument("--packets", type=int, default=100_000, help="for each training source")
     parser.add_argument("--shards", type=int, default=24, help="of 32 training sources, for each object")
@@ -46,7 +47,9 @@ def main() -> None:
             run_all(pool, "Scoring on the reference cases", jobs)
         if "cases" in options.parts:
             run_all(
-                pool, "Simulating tests", [partial(simulate_paper_cases, work, n, options.photons) for n in OBJECTS]
+                pool,
+                "Simulating tests",
+                [partial(simulate_paper_cases, work, n, options.light, options.photons) for n in OBJECTS],
             )
         if "papers" in options.parts:
             train_and_score(work, pool, options)
@@ -66,7 +69,7 @@ def train_and_score(work: Path, pool: ProcessPoolExecutor, options: argparse.Nam
     ]
     with ProcessPoolExecutor(options.together, multiprocessing.get_context("spawn")) as trainers:
         run_all(trainers, "Training", trainings)
-    jobs = [partial(scoring.score_entry, work, entry) for entry in ENTRIES]
+    jobs = [partial(scoring.score_entry, work, entry, name) for entry in ENTRIES for name in entry.bodies]
     for name in OBJECTS:
         titles = ("GCR-Net, shipped" if name == "cylinder" else "3DOL, shipped", "IVTCG")
         jobs += [partial(scoring.score_untrained, work, title, name) for title in titles]

@@ -1,8 +1,8 @@
 """Test cases, each kept as one file in the work folder: the reference ones, and the papers' set-ups by MCX."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from recon.light.optics import Medium, Optics, tissue_optics
 from recon.solvers.problem import Measurement, Problem
 from recon.tissues import Tissue
 from recon.training.dataset import DatasetSpec
-from recon.training.mcx import simulate_mcx
+from recon.training.shards import simulate
 from recon.training.targets import Target, place_targets
 from recon.volume import Volume
 
@@ -51,8 +51,8 @@ class Case:
         np.savez_compressed(path, facts=json.dumps(facts), exitance=self.exitance, fluence=self.fluence)
 
 
-def read_cases(work: Path, kind: str, bodies: Sequence[str]) -> Iterator[Case]:
-    for path in sorted(path for name in bodies for path in (work / kind).glob(f"{name}-*.npz")):
+def read_cases(work: Path, kind: str, name: str) -> Iterator[Case]:
+    for path in sorted((work / kind).glob(f"{name}-*.npz")):
         with np.load(path) as stored:
             facts = json.loads(str(stored["facts"]))
             optics = {int(label): Medium(*values) for label, values in facts["optics"].items()}
@@ -111,26 +111,26 @@ def paper_setup(work: Path, name: str) -> DatasetSpec:
     return DatasetSpec(radius_mm=[round(3 * voxel_mm, 3), round(5 * voxel_mm, 3)], tissues=tissues, ideal=True)
 
 
-def simulate_paper_cases(work: Path, name: str, photons: int) -> None:
+def simulate_paper_cases(work: Path, name: str, light: str, photons: int) -> None:
     """At each of eight wavelengths, four sources that each emit 1 per mm³, alone and in those pairs that lie apart."""
     done = work / "paper" / f"{name}.done"
     if done.exists():
         return
-    (labels, boundary), spec = body(work, name), paper_setup(work, name)
+    (labels, boundary), spec = body(work, name), replace(paper_setup(work, name), light=light, packets=photons)
     random = np.random.default_rng([TEST_SEED, OBJECTS.index(name)])
     for group, wavelength_nm in enumerate([650] * 8 if spec.optics else TEST_WAVELENGTHS_NM):
         optics = spec.media or tissue_optics(wavelength_nm, np.unique(labels.array))
         # Every second source is placed near another, and the papers' lie at random.
         targets = place_targets(labels, 8, spec.radius_mm, spec.shapes, spec.tissues, random)[::2]
-        lights = [simulate_mcx(labels, boundary, optics, target.emitter(), photons) for target in targets]
+        lights = simulate(spec, labels, boundary, optics, targets, False, random)
         for members in ([0], [1], [2], [3], [0, 1], [1, 2], [2, 3], [0, 3]):
             chosen = [targets[member] for member in members]
             gap_mm = np.linalg.norm(chosen[0].centre_mm - chosen[-1].centre_mm) - sum(t.radius_mm for t in chosen)
             if len(members) == 2 and gap_mm < 1:
                 continue
             volumes_mm3 = np.array([target.volume_mm3 for target in chosen], np.float32)
-            exitance = volumes_mm3 @ [lights[member].exitance for member in members]
-            fluence = np.tensordot(volumes_mm3, [lights[member].fluence.array for member in members], 1)
+            exitance = volumes_mm3 @ [lights[member][0] for member in members]
+            fluence = np.tensordot(volumes_mm3, [lights[member][1] for member in members], 1)
             case = Case(name, float(wavelength_nm), optics, chosen, exitance, np.zeros(0) if spec.optics else fluence)
             case.save(work / "paper" / f"{name}-{group}-{''.join(map(str, members))}.npz")
-    done.touch()
+    done.write_text(light)

@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +29,12 @@ PEAKS = "Peaks"
 
 def score_reference(work: Path, title: str, name: str) -> None:
     """With exact optics, and with every μa and every μs′ off by 25 %, in each of the four ways by turn."""
-    path = _path(work, "reference", title, [name])
+    path = _path(work, "reference", title, name)
     if path.exists():
         return
     method = None if title == PEAKS else _fixed_method(title)
     rows = defaultdict(list)
-    for number, case in enumerate(read_cases(work, "reference", [name])):
+    for number, case in enumerate(read_cases(work, "reference", name)):
         exact = case.problem(work)
         for optics, problem in (("exact", exact), ("wrong", _misjudged(exact, *WRONG_BY[number % 4]))):
             replies = {title: method(problem)} if method else methods.channel_peaks(problem)
@@ -45,21 +45,23 @@ def score_reference(work: Path, title: str, name: str) -> None:
 
 
 def score_untrained(work: Path, title: str, name: str) -> None:
-    path = _path(work, "paper", title, [name])
+    path = _path(work, "paper", title, name)
     if not path.exists():
-        _write(path, [{"title": title, "cases": _on_paper_setup(work, _fixed_method(title), [name])}])
+        _write(path, [{"title": title, "cases": _on_paper_setup(work, _fixed_method(title), name)}])
 
 
-def score_entry(work: Path, entry: Entry) -> None:
-    path = _path(work, "paper", entry.title, entry.bodies)
+def score_entry(work: Path, entry: Entry, name: str) -> None:
+    path = _path(work, "paper", entry.title, name)
     if path.exists():
         return
     model = load_model(entry.folder(work) / MODEL_FILE)
     ways = {entry.title: methods.networks([model])}
     if entry.design == HALF_SIZE:
         ways["… with the diffusion equation for the Laplacian"] = methods.with_diffusion_equation(model)
-    training = {key: model.recipe[-1][key] for key in ("minutes", "steps", "batch", "device")}
-    scored = {title: _on_paper_setup(work, method, entry.bodies) for title, method in ways.items()}
+    training = {"bodies": entry.bodies} | {
+        key: model.recipe[-1][key] for key in ("minutes", "steps", "batch", "device")
+    }
+    scored = {title: _on_paper_setup(work, method, name) for title, method in ways.items()}
     _write(path, [{"title": title, "training": training, "cases": cases} for title, cases in scored.items()])
 
 
@@ -67,8 +69,8 @@ def _fixed_method(title: str) -> Method:
     return methods.ivtcg if title == "IVTCG" else methods.networks([load_model(name) for name in SHIPPED[title]])
 
 
-def _path(work: Path, kind: str, title: str, bodies: Sequence[str]) -> Path:
-    return work / "scores" / f"{kind}-{''.join(filter(str.isalnum, title))}-{'-'.join(bodies)}.json"
+def _path(work: Path, kind: str, title: str, name: str) -> Path:
+    return work / "scores" / f"{kind}-{''.join(filter(str.isalnum, title))}-{name}.json"
 
 
 def _write(path: Path, content: object) -> None:
@@ -86,9 +88,9 @@ def _located(case: Case, reply: Reply) -> Scores:
     return location_scores(np.array([target.centre_mm for target in case.targets]), reply.centres_mm, reply.powers)
 
 
-def _on_paper_setup(work: Path, method: Method, bodies: Sequence[str]) -> list[dict[str, object]]:
+def _on_paper_setup(work: Path, method: Method, name: str) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
-    for case in read_cases(work, "paper", bodies):
+    for case in read_cases(work, "paper", name):
         reply = method(case.problem(work))
         shapes = (_on_nodes if case.body == "cylinder" else _on_paper_grid)(work, case, reply)
         rows.append({**_located(case, reply), **shapes, "body": case.body, "wavelength_nm": case.wavelength_nm})
@@ -116,10 +118,15 @@ def _on_nodes(work: Path, case: Case, reply: Reply) -> Scores:
     return map_scores(spread(case.targets), spread(balls) if balls else _sampled(reply.source, grid.centres_mm), LEVEL)
 
 
+@cache
+def _paper_points_mm(work: Path, name: str) -> np.ndarray:
+    grid = paper_grid(body(work, name)[0])
+    return np.asfortranarray(grid.to_mm(np.argwhere(grid.array == 0)[:, ::-1]))
+
+
 def _on_paper_grid(work: Path, case: Case, reply: Reply) -> Scores:
     labels, _ = body(work, case.body)
-    grid = paper_grid(labels)
-    points_mm = grid.to_mm(np.argwhere(grid.array == 0)[:, ::-1])
+    points_mm = _paper_points_mm(work, case.body)
 
     def mask(targets: list[Target]) -> np.ndarray:
         return np.any([target.contains(points_mm) for target in targets], axis=0).astype(float)

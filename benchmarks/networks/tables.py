@@ -64,7 +64,7 @@ def _training(runs: Sequence[Row]) -> str:
     if not runs:
         return "none"
     seconds, cases = (np.mean([of(run) for run in runs]) for of in (lambda r: 60 * r["minutes"], _cases_shown))
-    return f"{seconds:.0f} s, {cases / 1000:,.0f}k cases{' each' * (len(runs) > 1)}"
+    return f"{seconds:.0f} s, {cases / 1000:,.0f}k cases{' each' * (runs[0]['bodies'] != runs[-1]['bodies'])}"
 
 
 def _cases_shown(run: Row) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,8 @@ def _examples(design: Design, recipe: Recipe, shard: Shard, spec: DatasetSpec, g
         corners = _corners(centres[:, 0], scene.cells.amax(0) + 2, recipe.window, generator)
         layout = window_layout(scene, corners, recipe.window)
         centres = centres - (corners[:, None] + (recipe.window - 1) / 2)
+    elif design.architecture == "gcrnet" and design.nodes:
+        layout = whole_layout(replace(design, nodes=min(design.nodes, recipe.window**3 // 8)), scene, promise)
     else:
         layout = whole_layout(design, scene, promise)
     examples = layout.batch(channels.bfloat16() if _fast_bfloat16(channels) else channels)

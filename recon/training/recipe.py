@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from calibration.errors import DataError
 
+WARM_UP_STEPS = 40
 LIMITS = {
     "steps": (1, 10**9),
     "minutes": (0.001, 10**6),
@@ -28,7 +29,7 @@ class Recipe:
     seed: int = 0
     repeats: int = 3  # how often each case is shown
     bodies_per_round: int = 24  # each gives a batch's worth of cases, which are then shuffled together
-    window: int = 28  # cells along each side of the part of a body that 3DOL is shown
+    window: int = 28  # side of the cube of cells that 3DOL is shown; GCR-Net sees at most an eighth as many nodes
 
     def __post_init__(self) -> None:
         if self.steps is None and self.minutes is None:
@@ -42,5 +43,5 @@ class Recipe:
 
     def rate_factor(self, steps: int, share_done: float) -> float:
         """A short rise, a plateau, and a straight fall to nothing."""
-        rise = max((steps + 1) / 100, share_done / 0.05)
+        rise = (steps + 1) / min(WARM_UP_STEPS, (self.steps or math.inf) / 4)
         return min(1.0, rise, (1.001 - share_done) / 0.7)

@@ -59,7 +59,7 @@ def make_shard(folder: Path, number: int) -> Path:
     boundary = find_boundary(labels)
     targets = place_targets(labels, spec.sources, spec.radius_mm, spec.shapes, spec.tissues, random)
     smooth_skin = not spec.ideal and random.random() < 0.3
-    lights = _simulate(spec, labels, boundary, optics, targets, smooth_skin, random)
+    lights = simulate(spec, labels, boundary, optics, targets, smooth_skin, random)
 
     exact = spec.ideal or random.random() < (0.15 if smooth_skin else 0.55)
     placed = not exact and random.random() < (0.6 if smooth_skin else 0.15)
@@ -92,7 +92,7 @@ def _subject(dataset: Dataset, number: int, random: np.random.Generator) -> tupl
     return labels, optics if spec.ideal else subjects.varied(optics, random, 0.15)
 
 
-def _simulate(
+def simulate(
     spec: DatasetSpec,
     labels: Volume,
     boundary: Boundary,

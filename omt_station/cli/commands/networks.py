@@ -84,6 +84,8 @@ def train(
     batch: Annotated[int, typer.Option(help="Cases in a step, for each process.")] = 8,
     learning_rate: float = 2e-3,
     repeats: Annotated[int, typer.Option(help="How often each case is shown before new ones are made.")] = 3,
+    round_batches: Annotated[int, typer.Option(help="Batches of cases that are made, then shuffled, together.")] = 24,
+    window: Annotated[int, typer.Option(help="Side, in cells, of the part of a body shown; 16 suits a CPU.")] = 28,
     seed: int = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
@@ -95,7 +97,7 @@ def train(
     from recon.training.recipe import Recipe
 
     steps = 2000 if steps is None and minutes is None else steps
-    recipe = Recipe(steps, minutes, batch, learning_rate, seed, repeats)
+    recipe = Recipe(steps, minutes, batch, learning_rate, seed, repeats, round_batches, window)
     opened = [Dataset.open(folder.resolve()) for folder in datasets]
     first = None if start is None else load_model(start)
     trained = train_with_progress(

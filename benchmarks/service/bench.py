@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,8 +12,8 @@ import psutil
 import yaml
 
 import omt_station
-from benchmarks.scanning import OMT
 
+OMT = (sys.executable, "-m", "omt_station")
 SOURCE_MM = (5.0, -3.0, 2.0)
 LIGHT = {"take": "luminescence", "filters_nm": [680], "exposure_s": 20}
 DARKS = {"take": "darks", "count": 1}

@@ -44,11 +44,11 @@ export function facts(pairs) {
   return h("dl", { class: "facts" }, given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
 }
 
-/** Deaf while its action runs, so a double click acts once. If the action throws, the operator is told. */
+/** Deaf while its action runs, and to the second click of a double click. If the action throws, it says why. */
 export function button(label, action, { kind = "", ...props } = {}) {
   const element = h("button", { type: "button", class: kind, ...props }, label);
-  element.addEventListener("click", async () => {
-    if (element.ariaBusy) return;
+  element.addEventListener("click", async ({ detail: clicks }) => {
+    if (element.ariaBusy || clicks > 1) return;
     element.ariaBusy = "true";
     try {
       await action();

@@ -28,6 +28,8 @@ export function onChange(pick, action, signal) {
 
 export const runningJob = (status) => (status?.job?.status === "running" ? status.job : null);
 
+export const isRigBusy = () => Boolean(runningJob(latest?.[0]));
+
 /** Changes whenever a list of scans may have. */
 export const scanActivity = ({ job, reconstructions }) => [
   job?.kind === "scan" && [job.scan, job.status],

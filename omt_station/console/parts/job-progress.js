@@ -1,12 +1,13 @@
 // The running job: what it is doing, how long it has left, and its question if it has one.
 import { post } from "../lib/api.js";
-import { button, h, notice, put, setText } from "../lib/dom.js";
+import { button, h, notice, put, row, setText } from "../lib/dom.js";
 import { onChange, runningJob, watch } from "../lib/status.js";
 import { duration, timeOfDay } from "../lib/words.js";
 
 function question(job) {
   const confirm = () => post(`/jobs/${job.id}/confirm`, { question: job.question });
-  return notice("warn", h("p", {}, `${job.question} Then close the door.`), button("That is done: go on", confirm, { kind: "primary" }));
+  const answers = row(button("That is done: go on", confirm, { kind: "primary" }), button("Cancel", () => post(`/jobs/${job.id}/stop`)));
+  return notice("warn", h("p", {}, `${job.question} Then close the door.`), answers);
 }
 
 export function jobProgress(signal) {

@@ -1,10 +1,11 @@
 """Scans that have been taken: their history, results and files."""
 
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query
+from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
@@ -14,6 +15,8 @@ from omt_station.pipeline.summary import extra_texts, flux_text, headline, posit
 from omt_station.scans.description import DESCRIPTION_FILE, Session
 from omt_station.scans.reader import Scan
 from omt_station.service.context import Asking, Here, Service
+from omt_station.service.errands import run_elsewhere
+from omt_station.service.overview import overview_nifti
 from omt_station.service.reconstructions import Ticket
 from omt_station.service.web.files import confined, inert_file
 from protocols.errors import InputError
@@ -146,6 +149,21 @@ def file(service: Here, path: str, download: bool = False) -> FileResponse:
     if not (owner := next((folder for folder in folders if (folder / DESCRIPTION_FILE).is_file()), None)):
         raise HTTPException(404, "no scan has a file of that name")
     return inert_file(found, download, f"{owner.name}_{found.name}")
+
+
+@router.get("/overview/{scan_id:path}", response_class=Response)
+def overview(service: Here, scan_id: str) -> Response:
+    """The latest result's CT as NIfTI, cut down to the body and thinned for a browser."""
+    result = latest_result(service.scan_folder(scan_id))
+    files = {role: confined(service.data, path) for role, path in _files(service, result).items()} if result else {}
+    if "ct" not in files:
+        raise HTTPException(404, "this scan has no reconstructed CT")
+    return Response(_overview(files["ct"], files.get("labels")), media_type="application/octet-stream")
+
+
+@lru_cache(maxsize=4)
+def _overview(ct_file: Path, labels_file: Path | None) -> bytes:
+    return run_elsewhere(overview_nifti, ct_file, labels_file)
 
 
 def _words(result: Result) -> ResultWords:

@@ -1,6 +1,8 @@
 """Calibration, the daily check and the tube's warm-up. Each job waits at its `question` before it emits."""
 
+import tempfile
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from fastapi import APIRouter, HTTPException
@@ -23,6 +25,7 @@ from omt_station.service.web.files import inert_file
 from protocols.errors import InputError
 from protocols.loading import load_protocol
 from protocols.schema import Protocol, Spectrum
+from protocols.spectrum import read_spectrum
 
 router = APIRouter()
 
@@ -56,7 +59,7 @@ class DailyCheck(BaseModel):
 class CalibrationOrder(Order):
     routine: Kind | Literal["all"]
     radiance: float | None = Field(default=None, gt=0, description="Of the standard, in photons/s/cm²/sr/nm.")
-    spectrum: Spectrum | None = Field(default=None, min_length=2, description="The standard's, if it is not flat.")
+    spectrum_csv: str | None = Field(default=None, description="Rows of nm and emission, if its spectrum is not flat.")
 
 
 @router.get("/calibrations")
@@ -127,10 +130,19 @@ def start_warm_up(service: Here, asker: Asking) -> Job:
 
 def _standard(station: Station, order: CalibrationOrder) -> Standard:
     if order.radiance:
-        return Standard(order.radiance, order.spectrum)
-    if station.devices.has_hardware or order.spectrum:
+        return Standard(order.radiance, _spectrum(order.spectrum_csv) if order.spectrum_csv else None)
+    if station.devices.has_hardware or order.spectrum_csv:
         raise InputError("radiance: give the standard's radiance from its certificate, in photons/s/cm²/sr/nm")
     return SIMULATED_STANDARD
+
+
+def _spectrum(text: str) -> Spectrum:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "spectrum").write_text(text, encoding="utf-8")
+        try:
+            return read_spectrum(path)
+        except InputError as refusal:
+            raise InputError(str(refusal).removeprefix(f"{folder}/")) from None
 
 
 def _planned(name: str, station: Station, like: Protocol) -> Protocol:

@@ -45,6 +45,11 @@ def test_a_calibration_is_guided_and_put_in_force(served):
     assert not served.client.scans()
 
 
+def test_a_standards_spectrum_that_cannot_be_read_is_named(served):
+    with pytest.raises(omt_station.InputError, match=r"^spectrum"):
+        served.client.post("/calibrations", routine="radiometry", radiance=1e8, spectrum_csv="nm;emission\n600;much")
+
+
 def test_the_daily_check_is_recorded(served):
     assert served.client.get("/daily-check") is None
     job, questions = finish(served.client, served.client.post("/daily-check"))

@@ -1,11 +1,13 @@
 // A reconstruction: the verdict first, then the sources, the volume and what the camera saw.
 import { encodePath, get } from "../../lib/api.js";
 import { card, h, put, quiet, table } from "../../lib/dom.js";
+import { isRigBusy } from "../../lib/status.js";
 import { fixed, VERDICT_TONES } from "../../lib/words.js";
 import { figures } from "./figures.js";
-import { hasWebGl, volumeViewer } from "./viewer.js";
+import { volumeViewer, webGl } from "./viewer.js";
 
 const NOT_A_SIZE = "The size of the spot is not a measurement: a small bright source and a larger dim one give the same light outside.";
+const TOO_SLOW = "These are fixed planes while the rig is in use: without a graphics card, the 3D viewer would hold up Stop.";
 
 const list = (texts, props) => texts.length > 0 && h("ul", props, texts.map((text) => h("li", {}, text)));
 
@@ -47,12 +49,15 @@ async function fillPictures(scan, volume, camera, signal) {
   const drawn = scan.files.figures ? get(`/files/${encodePath(scan.files.figures)}`).catch(() => ({})) : {};
   const showPlanes = async (why) => {
     const { sources = [], anatomy = [] } = await drawn;
-    put(volume, quiet(why), figures(sources.length ? sources : anatomy));
+    put(volume, figures(sources.length ? sources : anatomy), quiet(why));
   };
-  if (scan.files.ct && hasWebGl()) {
+  const showViewer = () =>
     volumeViewer(volume, scan, signal).catch((error) => signal.aborted || showPlanes(`The 3D viewer failed (${error.message}).`));
-  } else if (scan.files.ct) {
-    showPlanes("This browser has no WebGL, so these are fixed planes.");
+  if (scan.files.ct) {
+    const drawnBy = webGl();
+    if (!drawnBy) showPlanes("This browser has no WebGL, so these are fixed planes.");
+    else if (drawnBy === "software" && isRigBusy()) showPlanes(TOO_SLOW);
+    else showViewer();
   }
   const overlays = (await drawn).camera ?? [];
   camera.hidden = !overlays.length;
@@ -60,7 +65,7 @@ async function fillPictures(scan, volume, camera, signal) {
 }
 
 export function resultCards(scan, signal) {
-  const [volume, camera] = [h("div", { class: "stack" }), card("What the camera saw")];
+  const [volume, camera] = [h("div", { class: "stack planes" }), card("What the camera saw")];
   const hasSources = scan.result.sources.length > 0;
   camera.hidden = true;
   fillPictures(scan, volume, camera, signal);

@@ -1,5 +1,5 @@
 // The source over the CT, in three planes and in 3D, by NiiVue.
-import { fileLink } from "../../lib/api.js";
+import { encodePath, fileLink, link } from "../../lib/api.js";
 import { button, h, put, row, setText } from "../../lib/dom.js";
 import { fixed } from "../../lib/words.js";
 
@@ -9,13 +9,22 @@ const OPTIONS = {
   backColor: [0, 0, 0, 1],
   crosshairColor: [0.35, 0.75, 1, 0.55],
   crosshairWidth: 0.4,
-  crosshairGap: 14,
+  crosshairGap: 30,
   show3Dcrosshair: false,
   dragAndDropEnabled: false,
   isOrientCube: false,
   isOrientationTextVisible: false, // its letters are a patient's, and a mouse may be mounted any way round
   scrollRequiresFocus: true,
   logLevel: "error",
+};
+
+// Left, top, width and height of each tile, as fractions of the canvas.
+const VIEWS = {
+  "Planes and 3D": { AXIAL: [0, 0, 0.3, 1], CORONAL: [0.31, 0, 0.18, 1], SAGITTAL: [0.5, 0, 0.18, 1], RENDER: [0.69, 0, 0.31, 1] },
+  "x–y plane": { AXIAL: [0, 0, 1, 1] },
+  "x–z plane": { CORONAL: [0, 0, 1, 1] },
+  "y–z plane": { SAGITTAL: [0, 0, 1, 1] },
+  "3D": { RENDER: [0, 0, 1, 1] },
 };
 
 let library;
@@ -33,25 +42,34 @@ function loadLibrary() {
 
 const release = (context) => context?.getExtension("WEBGL_lose_context")?.loseContext();
 
-export function hasWebGl() {
+/** "hardware", "software" or null. */
+export function webGl() {
   const context = h("canvas").getContext("webgl2");
+  const renderer = context?.getParameter(context.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? context.RENDERER);
   release(context);
-  return Boolean(context);
+  return context && (/swiftshader|llvmpipe|software/i.test(renderer) ? "software" : "hardware");
 }
 
 /** Between the scanner's frame and NIfTI's, either way: x and y point the other way. */
 const flipped = ([x, y, z]) => [-x, -y, z];
 
-function layers({ files }) {
-  const layer = (path, look) => ({ url: fileLink(path), name: path.split("/").at(-1), ...look });
+async function layers({ id, files, result }) {
+  const { NVImage } = await loadLibrary();
   const [low, high] = WINDOWS["Soft tissue"].map((times) => times * SOFT_TISSUE_PER_MM);
-  const ct = layer(files.ct, { colormap: "gray", cal_min: low, cal_max: high });
-  return files.source ? [ct, layer(files.source, { colormap: "warm" })] : [ct];
+  const [ct, light] = await Promise.all([
+    NVImage.loadFromUrl({ url: link(`/overview/${encodePath(id)}`), name: "ct.nii", colormap: "gray" }),
+    result.sources.length > 0 && NVImage.loadFromUrl({ url: fileLink(files.source), name: "source.nii.gz", colormap: "warm", ignoreZeroVoxels: true }),
+  ]);
+  Object.assign(ct, { cal_min: low, cal_max: high });
+  return light ? [ct, Object.assign(light, { cal_min: 0.03 * light.global_max, cal_max: light.global_max })] : [ct];
+}
+
+function setView(viewer, name) {
+  const { SLICE_TYPE } = window.niivue;
+  viewer.setCustomLayout(Object.entries(VIEWS[name]).map(([type, position]) => ({ sliceType: SLICE_TYPE[type], position })));
 }
 
 function controls(viewer, sources, goTo) {
-  const { SLICE_TYPE } = window.niivue;
-  const views = { "Planes and 3D": "MULTIPLANAR", "x–y plane": "AXIAL", "x–z plane": "CORONAL", "y–z plane": "SAGITTAL", "3D": "RENDER" };
   const choice = (label, names, act) =>
     h("select", { "aria-label": label, onchange: ({ target }) => act(target.value) }, names.map((name) => h("option", {}, name)));
   const setWindow = (name) => {
@@ -59,7 +77,7 @@ function controls(viewer, sources, goTo) {
     viewer.updateGLVolume();
   };
   return [
-    choice("View", Object.keys(views), (name) => viewer.setSliceType(SLICE_TYPE[views[name]])),
+    choice("View", Object.keys(VIEWS), (name) => setView(viewer, name)),
     choice("CT window", Object.keys(WINDOWS), setWindow),
     sources.map((source, index) => button(`Go to source ${index + 1}`, () => goTo(source))),
   ];
@@ -69,25 +87,22 @@ export async function volumeViewer(root, scan, signal) {
   const canvas = h("canvas", { tabindex: 0, role: "img", "aria-label": "The source over the CT, in three planes and in 3D" });
   const [tools, position] = [row(), h("output", { class: "quiet", "aria-label": "Crosshair" }, "Loading the volume…")];
   put(root, h("div", { class: "viewer" }, canvas), row(tools, position));
-  const { Niivue, MULTIPLANAR_TYPE, SHOW_RENDER } = await loadLibrary();
+  const volumes = await layers(scan);
   if (signal.aborted) return;
-  const viewer = new Niivue({ ...OPTIONS, multiplanarLayout: MULTIPLANAR_TYPE.ROW, multiplanarShowRender: SHOW_RENDER.ALWAYS });
+  const viewer = new window.niivue.Niivue(OPTIONS);
   signal.addEventListener("abort", () => {
     viewer.cleanup();
     release(canvas.getContext("webgl2"));
   });
-  await viewer.attachToCanvas(canvas);
-  await viewer.loadVolumes(layers(scan));
-  const [, light] = viewer.volumes;
-  if (light?.global_max > 0) [light.cal_min, light.cal_max] = [0.05 * light.global_max, light.global_max];
-  else if (light) light.opacity = 0;
+  await viewer.attachToCanvas(canvas, false);
+  setView(viewer, "Planes and 3D");
+  for (const volume of volumes) viewer.addVolume(volume);
   viewer.onLocationChange = ({ mm }) => setText(position, `Crosshair at (${flipped(mm).map((each) => fixed(each, 1)).join(", ")}) mm`);
   const goTo = (source) => {
     if (source) viewer.scene.crosshairPos = viewer.mm2frac(flipped(source.centre_mm));
     viewer.createOnLocationChange();
     viewer.drawScene();
   };
-  viewer.updateGLVolume();
   goTo(scan.result.sources[0]);
   put(tools, controls(viewer, scan.result.sources, goTo));
 }

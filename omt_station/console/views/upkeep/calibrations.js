@@ -32,7 +32,11 @@ export async function calibrations() {
   const records = await get("/calibrations");
   const placeholder = station.has_hardware ? "from its certificate" : "the simulated standard's";
   const radiance = h("input", { type: "number", min: 0, step: "any", placeholder });
-  const start = (routine) => () => radiance.reportValidity() && post("/calibrations", { routine, radiance: radiance.valueAsNumber || null });
+  const spectrum = h("input", { type: "file", accept: ".csv,.txt" });
+  const start = (routine) => async () => {
+    const standard = { radiance: radiance.valueAsNumber || null, spectrum_csv: await spectrum.files[0]?.text() };
+    if (radiance.reportValidity()) await post("/calibrations", { routine, ...standard });
+  };
   const rows = records.map((record) => [
     TITLES[record.kind],
     state(record),
@@ -42,6 +46,10 @@ export async function calibrations() {
   return card(
     "Calibration",
     table(["Calibration", "In force", "Details", ""], rows),
-    row(field("Radiance standard with a flat spectrum, in photons/s/cm²/sr/nm", radiance), button("Calibrate all, in order…", start("all"))),
+    row(
+      field("For radiometry: the standard's peak radiance, photons/s/cm²/sr/nm", radiance),
+      field("Its spectrum as CSV, unless it is flat", spectrum),
+      button("Calibrate all, in order…", start("all")),
+    ),
   );
 }

@@ -55,7 +55,7 @@ def main(repeats: int = 5) -> None:
     hardware = Simulation(STATIONS[0].devices, RealClock(), World())
     with tempfile.TemporaryDirectory() as folder, emulate(hardware) as bench:
         os.environ["OMT_RUN_DIR"] = folder
-        # Taken for real, so that `omt safe-off` opens the same ports. The stand-in for Andor's library cannot be loaded.
+        # Taken for real, so that `omt safe-off` opens the same ports. A real camera would need Andor's library.
         config = bench.config.model_copy(update={"emulated": False})
         config = config.model_copy(update={"camera": config.camera.model_copy(update={"driver": "simulated"})})
         file = Path(folder) / "station.yaml"

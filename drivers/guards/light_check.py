@@ -26,14 +26,20 @@ class LightCheck:
     def __init__(self, camera: Camera, config: DevicesConfig) -> None:
         self._camera = camera
         self._config = config
+        # On a mixed rig, a simulated camera cannot vouch for a real relay.
+        drivers = {"white_light": config.white_light.driver, "laser": config.laser.driver}
+        is_camera_real = config.camera.driver != "simulated"
+        self._in_sight = {
+            name for name, driver in drivers.items() if config.emulated or is_camera_real == (driver != "simulated")
+        }
         # A relay keeps its state through a crash, so a real one is in doubt from the start.
-        self.in_doubt = {name for name in ("white_light", "laser") if config.drivers().get(name) == "relay"}
+        self.in_doubt = {name for name in self._in_sight if drivers[name] == "relay"}
         self.seen_dark: set[str] = set()
         self._ever_on: set[str] = set()
         self._photograph: _Photograph | None = None
 
     def note_on(self, source: str) -> None:
-        self.in_doubt.add(source)
+        self.in_doubt |= self._in_sight & {source}
         self._ever_on.add(source)
         self.seen_dark.discard(source)
 

@@ -23,7 +23,8 @@ def test_start_up_makes_safe_what_a_killed_process_left_on(hardware):
     with open_rig(hardware.config) as rig:
         assert not hardware.simulation.sources_on()
         assert not hardware.simulation.stages["rotation"].is_moving
-        assert rig.start_up.results[0].outcome == Outcome.CONFIRMED
+        # This rig's camera is simulated, so it is no witness for the relays.
+        assert [result.outcome for result in rig.start_up.results[:3]] == [Outcome.CONFIRMED, *[Outcome.COMMANDED] * 2]
         assert rig.identities["tube"] == "Hamamatsu L9181-02"
 
 

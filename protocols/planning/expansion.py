@@ -47,6 +47,13 @@ def make_plan(protocol: Protocol, devices: DevicesConfig, site: Site, start: Pos
     return plan
 
 
+def _two_sides_of_each_height(sweep: list[Pose], lifts_mm: list[float]) -> list[Pose]:
+    """Where to test a laser scan, whose light varies tenfold along the body. The angles are staggered."""
+    half = math.ceil(len(sweep) / 2)
+    places = {((height + side * half) % len(sweep), height) for height in range(len(lifts_mm)) for side in (0, 1)}
+    return [replace(sweep[view], lift_mm=lifts_mm[height]) for view, height in sorted(places)]
+
+
 class _Expansion:
     def __init__(self, protocol: Protocol, devices: DevicesConfig, site: Site, start: Position) -> None:
         self._protocol = protocol
@@ -100,7 +107,7 @@ class _Expansion:
         measured, photos = series.measured(), [series.photo(block)] if block.photos else []
         poses = self._poses(block, series.limits)
         if block.exposure_s == "auto":
-            yield from self._tests(measured, poses, number)
+            yield from self._tests(measured, poses[:: math.ceil(len(poses) / MAX_TEST_VIEWS)], number)
             poses = self._poses(block, series.limits)
         exposures = [*photos, *measured]
         for _ in range(1, block.count):
@@ -119,7 +126,9 @@ class _Expansion:
         lifts = [
             series.limits.lift(self._start.lift_mm + mm) for mm in block.lifts_mm or self._site.fluorescence.lifts_mm
         ]
-        yield from self._tests(measured, self._sweep(block, series.limits, lifts[len(lifts) // 2]), number)
+        yield from self._tests(
+            measured, _two_sides_of_each_height(self._sweep(block, series.limits, 0.0), lifts), number
+        )
         for view, turned in enumerate(self._sweep(block, series.limits, 0.0)):
             for place, lift_mm in enumerate(lifts if view % 2 == 0 else lifts[::-1]):
                 steps = (*photos, *measured) if place == len(lifts) // 2 else measured
@@ -127,7 +136,7 @@ class _Expansion:
 
     def _tests(self, measured: list[Step], poses: list[Pose], number: int) -> Iterator[Step]:
         """Short frames from several sides, then any darks that had to wait for the exposure to be known."""
-        for pose in poses[:: math.ceil(len(poses) / MAX_TEST_VIEWS)]:
+        for pose in poses:
             yield from (replace(as_test(step), pose=pose) for step in measured if step.auto)
         yield from (dark for dark in self._waiting_darks if dark.auto and dark.auto.block == number)
 

@@ -11,7 +11,7 @@ from protocols.planning.steps import AutoExposure, Step
 from protocols.schema import CameraBlock, Darks, Fluorescence, Luminescence, Photos, Protocol
 from protocols.site import Site
 
-TEST_EXPOSURE_S = {FrameKind.LUMINESCENCE: 0.5, FrameKind.EMISSION: 0.2, FrameKind.EXCITATION: 0.02}
+TEST_EXPOSURE_S = {FrameKind.LUMINESCENCE: 0.5, FrameKind.EMISSION: 0.2, FrameKind.EXCITATION: 0.05}
 
 
 class Series:

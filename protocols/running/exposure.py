@@ -13,6 +13,8 @@ from protocols.planning.steps import AutoExposure, Step
 # Under half of the lowest ceiling that applies: the EM register's well at 45,000 counts, or the pixels' own wells.
 TARGET_COUNTS = 20_000
 TARGET_COUNTS_PER_PIXEL = 2_000
+# The one laser shot that hits a dye near the skin is far brighter than the tests, and there are photons to spare.
+LASER_SHARE_OF_TARGET = 0.3
 SATURATED_OVER_TARGET = 2.0
 # A saturated test frame does not say by how much, so the exposure drops well below what it suggests.
 SATURATED_SHORTENING = 0.1
@@ -38,7 +40,8 @@ class Exposures:
         if smooth.max() > SATURATED_OVER_TARGET * target:
             self._after_saturation_s[test.auto] = SATURATED_SHORTENING * test.settings.exposure_s
         else:
-            self._suggested_s[test.auto].append(test.settings.exposure_s * target / peak)
+            share = LASER_SHARE_OF_TARGET if test.laser_mw else 1.0
+            self._suggested_s[test.auto].append(test.settings.exposure_s * share * target / peak)
 
     def resolved(self, step: Step) -> Step:
         """The step with the exposure that its test frames call for."""

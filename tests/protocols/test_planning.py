@@ -76,6 +76,13 @@ def test_fluorescence_pairs_its_frames_and_shows_the_laser_no_gain():
         assert (excitation.filter.centre_nm, excitation.settings.em_gain, emission.filter.centre_nm) == (671, 1, 720)
 
 
+def test_fluorescence_is_tested_from_two_sides_at_every_height():
+    poses = {step.pose for step in of_kind(plan_of("fmt"), FrameKind.TEST)}
+    for lift_mm in Site().fluorescence.lifts_mm:
+        first, second = (pose.angle_deg for pose in poses if pose.lift_mm == lift_mm)
+        assert abs(first - second) == 180
+
+
 def test_nightly_darks_neither_move_nor_emit():
     assert not any(step.pose or step.beam or step.laser_mw or step.filter for step in plan_of("darks").steps)
 

@@ -77,7 +77,7 @@ def channel_peaks(problem: Problem) -> dict[str, Reply]:
     """The peaks of three of the networks' own inputs, each placed between cells by its centroid."""
     design, [band] = DESIGNS["3dol"], problem.measurements
     grid = lay_cells(problem.labels, problem.boundary)
-    transport = Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=False)
+    transport = Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.smooth_skin)
     channels, _ = make_channels(design, *scene_and_light([design], problem, band, transport))
     return {
         name: _peaks(grid.to_volume(channels[0, :, design.channels.index(name)].numpy() ** power))

@@ -50,7 +50,7 @@ def find_sources(models: Sequence[Model], problem: Problem) -> Detection:
 
     grid = lay_cells(problem.labels, problem.boundary, models[0].voxel_mm)
     transports = [
-        Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.from_camera)
+        Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.smooth_skin)
         for band in bands
     ]
     answers, reasons = [], []

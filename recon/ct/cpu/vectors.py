@@ -23,7 +23,8 @@ LANES = 16 if INSTRUCTIONS == "AVX-512" else 8
 FRACTION_BITS = 23
 ONE = 1 << FRACTION_BITS
 
-_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
+_INT = ir.IntType(32)
+_FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 Intrinsic = tuple[Any, Callable[..., Any]]
 
 
@@ -89,40 +90,45 @@ def bilinear(_: Any, array: Any, index: Any, stride: Any, near: Any, far: Any, p
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array, index, stride, near, far, position, step = values
+        lines = [_address(context, builder, signature, (array, start)) for start in (index, builder.add(index, stride))]
+        start = builder.and_(position, position.type(ONE - 1))
+        lane_steps = builder.mul(_splat(builder, step, _INTEGERS), _INTEGERS(list(range(LANES))))
+        positions = builder.add(_splat(builder, start, _INTEGERS), lane_steps)
 
-        def blend(start: Any) -> Any:
-            addresses = (
-                _address(context, builder, signature, (array, each)) for each in (start, builder.add(start, stride))
-            )
-            one, other = (builder.load(address, align=4) for address in addresses)
-            return _multiply_add(builder, near, one, builder.fmul(far, other))
+        def blend(pairs: Any) -> list[Any]:
+            return [_multiply_add(builder, near, a, builder.fmul(far, b)) for a, b in zip(*pairs, strict=True)]
 
-        low, high = blend(index), blend(builder.add(index, index.type(LANES)))
-        starts = _splat(builder, builder.and_(position, position.type(ONE - 1)), _INTEGERS)
-        positions = builder.add(starts, builder.mul(_splat(builder, step, _INTEGERS), _INTEGERS(list(range(LANES)))))
-        whole = builder.lshr(positions, _every_lane(FRACTION_BITS))
+        if INSTRUCTIONS == "portable":
+            below, above = blend(_gather(builder, line, start, step) for line in lines)
+        else:
+            table = blend([builder.load(builder.gep(line, [_INT(k)]), align=4) for k in (0, 1)] for line in lines)
+            whole = builder.lshr(positions, _every_lane(FRACTION_BITS))
+            below, above = (_permute(builder, *table, builder.add(whole, _every_lane(k))) for k in (0, 1))
         # Under the exponent of 1.0, the fraction's bits read as 1 + fraction.
         bits = builder.or_(builder.and_(positions, _every_lane(ONE - 1)), _every_lane(0x3F800000))
         fraction = builder.fsub(builder.bitcast(bits, _FLOATS), _FLOATS([1.0] * LANES))
-        below, above = (_look_up(builder, low, high, each) for each in (whole, builder.add(whole, _every_lane(1))))
         return _multiply_add(builder, fraction, builder.fsub(above, below), below)
 
     return _VECTOR(array, types.intp, types.intp, _VECTOR, _VECTOR, types.int32, types.int32), build
 
 
-def _look_up(builder: Any, low: Any, high: Any, index: Any) -> Any:
-    """Permutes within registers take the place of gathers from memory, which are several times slower."""
+def _permute(builder: Any, low: Any, high: Any, index: Any) -> Any:
+    """Look up in a table of two registers, which is several times faster than gathering from memory."""
     if INSTRUCTIONS == "AVX-512":
         return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, index, high)
-    if INSTRUCTIONS == "AVX2":
-        halves = [_call(builder, "llvm.x86.avx2.permps", half, index) for half in (low, high)]
-        return builder.select(builder.icmp_signed("<", index, _every_lane(LANES)), *halves)
-    table = builder.shuffle_vector(low, high, ir.VectorType(ir.IntType(32), 2 * LANES)(list(range(2 * LANES))))
-    found = _FLOATS(ir.Undefined)
-    for lane in map(ir.IntType(32), range(LANES)):
-        value = builder.extract_element(table, builder.extract_element(index, lane))
-        found = builder.insert_element(found, value, lane)
-    return found
+    halves = [_call(builder, "llvm.x86.avx2.permps", half, index) for half in (low, high)]
+    return builder.select(builder.icmp_signed("<", index, _every_lane(LANES)), *halves)
+
+
+def _gather(builder: Any, line: Any, start: Any, step: Any) -> list[Any]:
+    """The values below and above each lane's position. They are neighbours, so one load fetches both."""
+    floats, pairs = builder.bitcast(line, ir.FloatType().as_pointer()), ir.VectorType(ir.DoubleType(), LANES)(None)
+    for lane in map(_INT, range(LANES)):
+        whole = builder.lshr(builder.add(start, builder.mul(step, lane)), _INT(FRACTION_BITS))
+        pair = builder.load(builder.bitcast(builder.gep(floats, [whole]), ir.DoubleType().as_pointer()), align=4)
+        pairs = builder.insert_element(pairs, pair, lane)
+    both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+    return [builder.shuffle_vector(both, both, _INTEGERS(list(range(k, 2 * LANES, 2)))) for k in (0, 1)]
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -135,7 +141,7 @@ def _every_lane(value: int) -> Any:
 
 
 def _splat(builder: Any, value: Any, vector_type: Any) -> Any:
-    first = builder.insert_element(vector_type(ir.Undefined), value, ir.IntType(32)(0))
+    first = builder.insert_element(vector_type(ir.Undefined), value, _INT(0))
     return builder.shuffle_vector(first, first, _every_lane(0))
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from calibration.errors import DataError
@@ -31,6 +32,7 @@ class ScanRequest:
     start: Position | None = None  # None: where the stages stand if they are homed, else their centre
     chamber_confirmed: bool = False  # the operator has answered `confirmation(protocol)`
     sim_case: Path | None = None
+    sim_started: datetime | None = None  # the date that a simulated scan is given, in place of now
     world: World | None = None  # for simulated devices to see, in place of the station's subject
 
 
@@ -45,6 +47,8 @@ def plan_scan(station: Station, request: ScanRequest, start: Position | None = N
     checked_subject(request.subject)
     if request.sim_case and station.devices.has_hardware:
         raise InputError("--sim-case is for a station with no real device")
+    if request.sim_started and station.devices.has_hardware:
+        raise InputError("only a station with no real device can give a scan another date")
     _check_names(request.protocol)
     start = request.start or start or centre_of(station)
     _check_position(start, station)

@@ -1,6 +1,5 @@
 """One scan, on a rig that is already open."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -47,10 +46,11 @@ def run_scan(rig: Rig, station: Station, request: ScanRequest, listener: ScanLis
     calibrations = in_force(station, request.protocol)
     world = world_for(station, request) if station.is_simulated else None
     check_rig_is_ready(rig.devices, plan, plan.steps)
-    epoch_s = time.time() - rig.clock.now_s()
+    started = request.sim_started or datetime.now().astimezone()
+    epoch_s = started.timestamp() - rig.clock.now_s()
     description = ScanDescription(
         subject=subject,
-        started=datetime.now().astimezone(),
+        started=started,
         simulated=station.is_simulated,
         session=request.session,
         protocol=request.protocol,

@@ -12,7 +12,7 @@ import numpy as np
 from calibration.errors import DataError
 from omt_station.anatomy.overlay import write_comparison
 from omt_station.files.volumes import read_labels, read_volume
-from omt_station.pipeline.result import RECONSTRUCTIONS_FOLDER, RESULT_NAME, Result, latest_result, read_result
+from omt_station.pipeline.result import Result, result_at
 from protocols.errors import InputError
 from recon.anatomy.reference.alignment import Alignment, align
 from recon.anatomy.reference.target import brightest_object, compare, separate_targets, source_region
@@ -35,7 +35,7 @@ class CompareRequest:
 
 def compare_files(request: CompareRequest) -> dict[str, Any]:
     _check(request)
-    result = _result_at(request.result)
+    result = result_at(request.result)
     if result.volume is None or result.volume == result.files.get("ct"):
         raise InputError(f"{result.folder}: this {result.modality} result has no source volume to compare")
     reference, labels = _finite_volume(request.reference), _labels_of(result)
@@ -106,14 +106,6 @@ def _check(request: CompareRequest) -> None:
         raise InputError("--above takes a finite grey value, and cannot be given with --target")
     if request.picture and request.picture.suffix.lower() != ".png":
         raise InputError(f"{request.picture}: the picture's name must end in .png")
-
-
-def _result_at(path: Path) -> Result:
-    if (path / RECONSTRUCTIONS_FOLDER).is_dir() and (result := latest_result(path)):
-        return result
-    if path.is_file() and path.name != RESULT_NAME:
-        raise InputError(f"{path}: expected a scan's folder, or a result's folder or its {RESULT_NAME}")
-    return read_result(path.parent if path.is_file() else path)
 
 
 def _labels_of(result: Result) -> Volume:

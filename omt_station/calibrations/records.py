@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 RECORD_FILE = "calibration.json"
 ARRAYS_FILE = "arrays.npz"
 
-Origin = Literal["measured", "factory", "nominal"]
+Origin = Literal["measured", "factory", "stated", "nominal"]
 
 
 class Kind(StrEnum):
@@ -58,7 +58,7 @@ MODELS: dict[Kind, type] = {
 @dataclass(frozen=True, eq=False)
 class Record:
     kind: Kind
-    origin: Origin  # only a simulated station has factory records
+    origin: Origin  # only a simulated station has factory records, and only an imported scan stated ones
     model: Any  # of `MODELS[kind]`; a panel has no nominal model, and holds None
     applies_to: dict[str, Any]  # the facts about the station that must still hold
     version: int = 0

@@ -34,3 +34,8 @@ def chosen_station(path: Path | None) -> Station:
     station = load_station(path)
     note(describe_station(station))
     return station
+
+
+def data_folder(data: Path | None, station_file: Path | None) -> Path:
+    """For commands that only work on scans: the station is needed just to find them."""
+    return data.resolve() if data else chosen_station(station_file).data_folder

@@ -1,8 +1,6 @@
 """Filling a dataset's folder with shards."""
 
-import multiprocessing
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +10,7 @@ from rich.console import Console
 from rich.progress import track
 
 from calibration.errors import DataError
+from omt_station.batch.tasks import Workers, all_values, run_tasks
 from protocols.errors import InputError
 from recon.light.optics import tissue_optics
 from recon.networks.scene import check_size
@@ -51,11 +50,7 @@ def read_bodies(paths: Sequence[Path], spec: DatasetSpec) -> list[Volume]:
     return bodies
 
 
-def fill_dataset(dataset: Dataset, workers: int) -> None:
-    missing, make = dataset.missing(), partial(make_shard, dataset.folder)
-    shown = partial(track, description="Simulating bodies", total=len(missing), console=Console(stderr=True))
-    if workers == 1:
-        list(shown(map(make, missing)))
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        list(shown(pool.map(make, missing)))
+def fill_dataset(dataset: Dataset, workers: Workers) -> None:
+    missing = dataset.missing()
+    made = run_tasks(partial(make_shard, dataset.folder), missing, workers)
+    all_values(list(track(made, "Simulating bodies", len(missing), console=Console(stderr=True))), "bodies")

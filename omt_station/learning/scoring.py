@@ -1,18 +1,59 @@
-"""Scoring a model on every shard of a dataset."""
+"""Scoring a model on every shard of a dataset. Each shard's scores are kept, so that a rerun skips it."""
+
+import hashlib
+import json
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
 import torch
 from rich.console import Console
 from rich.progress import track
 
-from recon.networks.files import Model
+from omt_station.batch.tasks import Workers, all_values, run_tasks
+from omt_station.files.durable import write_json
+from recon.networks.files import Model, load_model, model_path
 from recon.training.dataset import Dataset
 from recon.training.evaluation import Scores, check_suits, score_shard, summarise
 
+SCORES_FOLDER = "scores"
 
-def score_dataset(model: Model, dataset: Dataset, cases: int, seed: int, device: torch.device) -> dict[str, Scores]:
-    check_suits(model.design, model.voxel_mm, dataset)
-    paths = track(dataset.shards(), description="Scoring bodies", console=Console(stderr=True))
-    return summarise([row for path in paths for row in score_shard(model, path, dataset.spec, cases, seed, device)])
+
+def score_dataset(
+    model: str, dataset: Dataset, cases: int, seed: int, device: torch.device, workers: Workers
+) -> dict[str, Scores]:
+    """`model` is a shipped one's name, or a path."""
+    loaded, file = load_model(model), model_path(model).resolve()
+    check_suits(loaded.design, loaded.voxel_mm, dataset)
+    settings = f"{version('omt-station')} {cases} {seed} {device.type}"
+    kept = dataset.folder / SCORES_FOLDER / hashlib.sha256(file.read_bytes() + settings.encode()).hexdigest()[:16]
+    if device.type != "cpu" and not (workers.count or workers.scheduler):
+        workers = Workers(1)
+    scores = {shard: _kept_scores(kept, shard) for shard in dataset.shards()}
+    missing = [shard for shard, rows in scores.items() if rows is None]
+    scored = run_tasks(partial(_score, file, dataset, cases, seed, device, kept), missing, workers)
+    outcomes = list(track(scored, "Scoring bodies", len(missing), console=Console(stderr=True)))
+    scores |= zip(missing, all_values(outcomes, "shards"), strict=True)
+    return summarise([row for rows in scores.values() for row in rows or ()])
+
+
+def _score(
+    model: Path, dataset: Dataset, cases: int, seed: int, device: torch.device, kept: Path, shard: Path
+) -> list[Scores]:
+    rows = score_shard(load_model(model), shard, dataset.spec, cases, seed, device)
+    with suppress(OSError, ValueError):  # a read-only dataset, or a score that JSON cannot hold, is only slower
+        kept.mkdir(parents=True, exist_ok=True)
+        write_json(kept / f"{shard.stem}.json", rows)
+    return rows
+
+
+def _kept_scores(kept: Path, shard: Path) -> list[Scores] | None:
+    path = kept / f"{shard.stem}.json"
+    with suppress(OSError, ValueError):
+        if path.stat().st_mtime >= shard.stat().st_mtime:
+            return json.loads(path.read_bytes())
+    return None
 
 
 def seen_in_training(model: Model, dataset: Dataset) -> bool:

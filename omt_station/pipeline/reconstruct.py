@@ -129,7 +129,7 @@ def _result(job: Job, fields: dict[str, Any]) -> Result:
         notes=[*missing_frames_notes(job), *job.calibrations.caveats, *job.notes],
         modality=cast(Modality, job.protocol.modality),
         simulated=job.scan.description.simulated,
-        subject=job.scan.description.subject,
+        subject=job.scan.subject,
         scan=job.scan.folder,
         inputs=inputs | {"calibrations": job.calibrations.summary()},
     )

@@ -121,3 +121,12 @@ def list_reconstructions(scan: Path) -> list[Path]:
 def latest_result(scan: Path) -> Result | None:
     folders = list_reconstructions(scan)
     return read_result(folders[-1]) if folders else None
+
+
+def result_at(path: Path) -> Result:
+    """The latest result of a scan, or the one in this folder or file."""
+    if (path / RECONSTRUCTIONS_FOLDER).is_dir() and (result := latest_result(path)):
+        return result
+    if path.is_file() and path.name != RESULT_NAME:
+        raise InputError(f"{path}: expected a scan's folder, or a result's folder or its {RESULT_NAME}")
+    return read_result(path.parent if path.is_file() else path)

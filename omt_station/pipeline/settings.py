@@ -8,11 +8,14 @@ from omt_station.pipeline.stages.ct import planned_views
 from omt_station.scans.journal import Frame, Note
 from protocols.frames import FrameKind, Status
 
+NOT_COMPLETED = "This scan was not completed"
+
 
 def scan_settings(job: Job) -> dict[str, str]:
     description, session = job.scan.description, job.scan.description.session
     settings = {
-        "Subject": description.subject,
+        "Subject": job.scan.subject,
+        "Imported from": description.imported.origin if description.imported else "",
         "Scanned": f"{description.started:%Y-%m-%d %H:%M %Z}",
         "Station": description.station.name + " (SIMULATED)" * description.simulated,
         "Protocol": f"{job.protocol.name}. {job.protocol.description}",
@@ -51,7 +54,7 @@ def missing_frames_notes(job: Job) -> list[str]:
     scan, notes = job.scan, []
     whole = Counter(frame.kind for frame in scan.frames() if frame.file not in job.damaged)
     if scan.status != Status.COMPLETED:
-        notes.append(f"This scan was not completed: its status is {scan.status}.")
+        notes.append(f"{NOT_COMPLETED}: its status is {scan.status}.")
     if (missing := scan.description.expected_frames - whole.total()) > 0:
         views = planned_views(job) - whole[FrameKind.PROJECTION]
         among = f", {views} of them X-ray views" if views > 0 else ""

@@ -24,14 +24,14 @@ def camera_figure(title: str, pictures: Sequence[CameraPicture], unit: str) -> F
     panels = []
     for picture, image in zip(pictures, smooth, strict=True):
         fraction = (image - floor) / (peak - floor)
-        rgb = blend(_photograph(picture), glow(fraction), 0.9 * np.clip(2 * (image / floor - 1), 0, 1))
+        rgb = blend(photograph_rgb(picture), glow(fraction), 0.9 * np.clip(2 * (image / floor - 1), 0, 1))
         rgb[picture.saturated] = SATURATED_COLOUR
         panels.append(Panel(png_uri(rgb), image.shape[1], image.shape[0], picture.caption))
     rows = [panels[start : start + PICTURES_PER_ROW] for start in range(0, len(panels), PICTURES_PER_ROW)]
     return Figure(title, rows, (f"{floor:.2g}", f"{peak:.2g} {unit}"))
 
 
-def _photograph(picture: CameraPicture) -> np.ndarray:
+def photograph_rgb(picture: CameraPicture) -> np.ndarray:
     if picture.photograph is None:
         return grey(np.zeros(picture.radiance.shape))
     black, white = np.percentile(picture.photograph, (1, 99.8))

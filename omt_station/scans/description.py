@@ -16,6 +16,7 @@ FORMAT_VERSION = 1
 DESCRIPTION_FILE = "scan.json"
 CALIBRATION_FOLDER = "calibration"
 FRAMES_FOLDER = "frames"
+IMPORTED_CT_FILE = "imported-ct.nii"
 
 
 class Session(Document):
@@ -25,6 +26,14 @@ class Session(Document):
     anaesthetic: str = Field(default="", max_length=200)
     operator: str = Field(default="", max_length=200)
     notes: str = Field(default="", max_length=2000)
+
+
+class Imported(Document):
+    """The scan was taken on another rig, and made from its files by `omt import`."""
+
+    origin: str  # the YAML file
+    sha256: str  # of all that was imported
+    ct_sha256: str | None = None
 
 
 class ScanDescription(Document):
@@ -41,10 +50,12 @@ class ScanDescription(Document):
     start_translation_mm: tuple[float, float, float] = (0.0, 0.0, 0.0)
     station: Station
     calibration: tuple[str, ...] = ()  # names in the scan's calibration folder
+    imported: Imported | None = None
 
 
 def write_description(description: ScanDescription, folder: Path) -> None:
-    content = description.model_dump(mode="json", by_alias=True, exclude={"station": {"simulation"}})
+    unknown = {"simulation", "devices", "acquisition"} if description.imported else {"simulation"}
+    content = description.model_dump(mode="json", by_alias=True, exclude={"station": unknown})
     write_json(folder / DESCRIPTION_FILE, ({"notice": "SIMULATED"} if description.simulated else {}) | content)
 
 

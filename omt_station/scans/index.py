@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from omt_station.files.durable import replacing
 from omt_station.pipeline.result import RECONSTRUCTIONS_FOLDER, RESULT_NAME, list_reconstructions
+from omt_station.scans.corrections import CORRECTIONS_FILE, current_subject
 from omt_station.scans.description import DESCRIPTION_FILE, FORMAT_VERSION
 from omt_station.scans.journal import JOURNAL_FILE, JournalReader
 from protocols.frames import Status
 
 INDEX_FILE = ".index.json"
 INDEX_VERSION = 1
-WATCHED = (DESCRIPTION_FILE, JOURNAL_FILE, RECONSTRUCTIONS_FOLDER)
+WATCHED = (DESCRIPTION_FILE, JOURNAL_FILE, RECONSTRUCTIONS_FOLDER, CORRECTIONS_FILE)
 LAST_LINE_BYTES = 16_384
 UNREADABLE = "unreadable"
 # Rows that are newer than the file cost a quarter of a millisecond each to read again, so a few are not worth saving.
@@ -124,7 +125,7 @@ def _read_row(folder: Path, scan_id: str) -> ScanRow:
             protocol, session = described["protocol"], described["session"]
             return ScanRow(
                 id=scan_id,
-                subject=str(described["subject"]),
+                subject=current_subject(folder, str(described["subject"])),
                 status=_status(folder),
                 started=described["started"],
                 started_s=datetime.fromisoformat(described["started"]).timestamp(),

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+from omt_station.scans.corrections import current_subject
 from omt_station.scans.description import CALIBRATION_FOLDER, read_description
 from omt_station.scans.journal import Entry, Frame, JournalReader
 from protocols.errors import InputError
@@ -36,6 +37,11 @@ class Scan:
     @property
     def calibration_folder(self) -> Path:
         return self.folder / CALIBRATION_FOLDER
+
+    @property
+    def subject(self) -> str:
+        """As corrected since, if it has been. The description keeps what was typed."""
+        return current_subject(self.folder, self.description.subject)
 
     def frames(self, *kinds: FrameKind) -> list[Frame]:
         """The frames of these kinds, or all, in the protocol's order. A frame taken again replaces the earlier one."""

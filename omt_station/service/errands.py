@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -36,6 +37,15 @@ def run_elsewhere(function: Callable[..., Answer], *arguments: Any, check: Calla
     if error:
         raise error
     return answer
+
+
+def run_named(name: str, *arguments: Any) -> Any:
+    """The same for `module:function`, whose libraries are then never loaded in this process."""
+    return run_elsewhere(_call_named, name, *arguments)
+
+
+def _call_named(name: str, *arguments: Any) -> Any:
+    return pkgutil.resolve_name(name)(*arguments)
 
 
 def _wait_for_reply(child: subprocess.Popen[bytes], check: Callable[[], None] | None) -> bytes:

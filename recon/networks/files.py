@@ -63,9 +63,13 @@ def save_model(model: Model, path: Path) -> None:
     write_tensors(path, {name: weights.half() for name, weights in model.network.state_dict().items()}, description)
 
 
+def model_path(name_or_path: str | Path) -> Path:
+    return WEIGHTS / f"{name_or_path}.safetensors" if name_or_path in SHIPPED else Path(name_or_path)
+
+
 def load_model(name_or_path: str | Path) -> Model:
     """A shipped model by its name, or any model by its path."""
-    path = WEIGHTS / f"{name_or_path}.safetensors" if name_or_path in SHIPPED else Path(name_or_path)
+    path = model_path(name_or_path)
     weights, described = read_described(path, "model", FORMAT)
     try:
         design = Design(**{key: tuple(v) if isinstance(v, list) else v for key, v in described["design"].items()})

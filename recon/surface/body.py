@@ -75,6 +75,27 @@ def cut_heights_mm(labels: Volume, geometry: ConeBeamGeometry, lifts_mm: Sequenc
     return float(z_mm[below].max(initial=-np.inf)), float(z_mm[above].min(initial=np.inf))
 
 
+def cut_heights_in_mm(labels: Volume, ct: Volume) -> tuple[float, float]:
+    """The same for an upright CT of unknown geometry, whose field ends with its grid or where it has no noise."""
+    points_mm = labels.to_mm(np.argwhere(labels.array)[:, ::-1])
+    z_mm, step_mm = points_mm[:, 2], np.array([0.0, 0.0, FIELD_EDGE_MM])
+    blank = ct.array == ct.array[0, 0, 0]
+    blank_is_air = blank[len(blank) // 2].mean() > 0.5  # no noise anywhere, or air clipped to one value
+    field = ct.with_array(~blank | blank_is_air)
+    below, above = (~field.values_at(points_mm + side * step_mm) for side in (-1, 1))
+    below, above = below & (z_mm < z_mm.mean()), above & (z_mm > z_mm.mean())
+    return float(z_mm[below].max(initial=-np.inf)), float(z_mm[above].min(initial=np.inf))
+
+
+def upright_grid(volume: Volume, spacing_mm: np.ndarray | None = None) -> Volume:
+    """An empty grid along x, y and z that covers the volume. If only the order of its axes differs, on its voxels."""
+    corners_mm = volume.to_mm(np.stack(np.meshgrid(*((0, n - 1) for n in volume.shape_xyz)), axis=-1).reshape(-1, 3))
+    if spacing_mm is None:
+        spacing_mm = volume.spacing_mm[np.abs(volume.direction).argmax(axis=1)]
+    shape_xyz = np.ceil(np.ptp(corners_mm, axis=0) / spacing_mm - 1e-3).astype(int) + 1
+    return Volume(np.zeros(shape_xyz[::-1], np.uint8), spacing_mm, corners_mm.min(axis=0))
+
+
 def extended_past_cuts(labels: Volume, cuts_mm: tuple[float, float]) -> Volume:
     """Repeats the last whole slice beyond each cut, so that light goes on through tissue there and does not escape."""
     extra = round(EXTENSION_MM / labels.spacing_mm[2])

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from omt_station.batch.tasks import Workers
+from omt_station.cli.batch import SchedulerOption, WorkersOption
 from omt_station.cli.output import JsonOption, note, print_json
 from protocols.errors import InputError
 
@@ -40,7 +42,8 @@ def dataset(
     voxel_mm: Annotated[float, typer.Option(help="Size of the cells that the network works on.")] = 1.0,
     ideal: Annotated[bool, typer.Option("--ideal", help="Exact optics, all skin seen, no noise added.")] = False,
     seed: int = 0,
-    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes to simulate in.")] = 1,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Simulate bodies with known sources, to train or score a network on."""
@@ -63,8 +66,8 @@ def dataset(
         ideal=ideal,
     )
     spec = with_optics(spec, optics) if optics else spec
-    folder = out.resolve()
-    fill_dataset(Dataset.create(folder, spec, read_bodies(labels or [], spec)), workers)
+    folder, where = out.resolve(), Workers(workers, scheduler)
+    fill_dataset(Dataset.create(folder, spec, read_bodies(labels or [], spec)), where)
     if as_json:
         print_json({"dataset": folder, "bodies": bodies, "sources": bodies * sources})
     else:
@@ -118,6 +121,8 @@ def evaluate(
     cases: Annotated[int, typer.Option(min=1, max=10_000, help="Cases made from each body.")] = 12,
     seed: int = 0,
     device: DeviceOption = "auto",
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a network alone, with no physics fit after it."""
@@ -127,7 +132,7 @@ def evaluate(
     from recon.training.dataset import Dataset
 
     opened, loaded = Dataset.open(dataset.resolve()), load_model(model)
-    scores = score_dataset(loaded, opened, cases, seed, choose_device(device))
+    scores = score_dataset(model, opened, cases, seed, choose_device(device), Workers(workers, scheduler))
     familiar = seen_in_training(loaded, opened)
     if familiar:
         note("This model was trained on a dataset with the same seed, so these scores flatter it.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from omt_station.cli.batch import SchedulerOption, WorkersOption, report_reconstructions
 from omt_station.cli.output import JsonOption, note, print_json
 
 
@@ -13,7 +14,7 @@ def register(app: typer.Typer) -> None:
 
 
 def recon(
-    scan: Annotated[Path, typer.Argument(metavar="SCAN", help="The scan's folder.")],
+    scans: Annotated[list[Path], typer.Argument(metavar="SCAN...", help="A scan, several, or a folder of them.")],
     method: Annotated[str, typer.Option(metavar="M", help="auto, 3dol, gcrnet, fit or ivtcg.")] = "auto",
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own tissue labels, on any grid.")] = None,
     calibration: Annotated[
@@ -25,16 +26,25 @@ def recon(
     material: Annotated[str | None, typer.Option(metavar="NAME", help="The subject is a phantom made of this.")] = None,
     spectrum: Annotated[Path | None, typer.Option(metavar="CSV", help="The emitter's spectrum: nm, emission.")] = None,
     isotope: Annotated[str | None, typer.Option(metavar="NAME", help="The isotope of a Cerenkov scan.")] = None,
+    again: Annotated[bool, typer.Option("--again", help="Of many scans, do those that have a result too.")] = False,
+    workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Reconstruct a scan again. Earlier results are kept, and stages whose inputs are unchanged are reused."""
+    from omt_station.batch.reconstructing import find_scans, reconstruct_many
+    from omt_station.batch.tasks import Workers
     from omt_station.pipeline.options import ReconOptions, ReconstructionError
     from omt_station.pipeline.reconstruct import reconstruct_scan
     from omt_station.pipeline.summary import SIMULATED_NOTICE, describe
 
     options = ReconOptions(method.lower(), labels, calibration, atlas, model, material, spectrum, isotope)
+    if (found := find_scans(scans)) != [scans[0].resolve()] or scheduler:
+        reports = reconstruct_many(found, options, again, Workers(workers, scheduler))
+        report_reconstructions(reports, len(found), as_json)
+        return
     try:
-        result = reconstruct_scan(scan, options, note)
+        result = reconstruct_scan(scans[0], options, note)
     except ReconstructionError as failure:
         note(f"omt: {failure}")
         raise typer.Exit(1) from failure

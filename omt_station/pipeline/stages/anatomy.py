@@ -13,9 +13,10 @@ from omt_station.files.durable import write_json
 from omt_station.files.volumes import read_labels, read_volume, write_volume
 from omt_station.pipeline.job import Job, file_digest
 from omt_station.pipeline.stages.ct import planned_lifts_mm
+from omt_station.scans.description import IMPORTED_CT_FILE
 from protocols.errors import InputError
 from recon.anatomy import material_named, segment
-from recon.surface.body import Body, cut_heights_mm, extended_past_cuts, on_light_grid
+from recon.surface.body import Body, cut_heights_in_mm, cut_heights_mm, extended_past_cuts, on_light_grid
 from recon.surface.placement import place_labels
 from recon.tissues import Tissue
 from recon.volume import Volume
@@ -70,7 +71,10 @@ def _automatic(job: Job, ct_file: Path) -> Anatomy:
 
 
 def _extended(job: Job, labels: Volume) -> Body:
-    cuts_mm = cut_heights_mm(labels, job.calibrations.ct_geometry, planned_lifts_mm(job))
+    if job.scan.description.imported:
+        cuts_mm = cut_heights_in_mm(labels, read_volume(job.scan.folder / IMPORTED_CT_FILE))
+    else:
+        cuts_mm = cut_heights_mm(labels, job.calibrations.ct_geometry, planned_lifts_mm(job))
     if cuts_mm[0] >= cuts_mm[1]:
         raise DataError("the body lies at the very edge of the CT's field: raise or lower the animal and scan again")
     return Body(extended_past_cuts(labels, cuts_mm) if np.isfinite(cuts_mm).any() else labels, cuts_mm)

@@ -11,7 +11,8 @@ from calibration.ct.panel import PanelCorrection
 from omt_station.calibrations.records import Kind
 from omt_station.calibrations.routines.frames import dose_uas
 from omt_station.files.volumes import write_volume
-from omt_station.pipeline.job import Job
+from omt_station.pipeline.job import Job, file_digest
+from omt_station.scans.description import IMPORTED_CT_FILE
 from omt_station.scans.journal import Frame
 from protocols.errors import InputError
 from protocols.frames import FrameKind, Status
@@ -40,6 +41,8 @@ def planned_lifts_mm(job: Job) -> list[float]:
 
 def ct_file(job: Job) -> Path:
     """The CT, in attenuation per mm. While the scan runs, this follows it until its last projection."""
+    if imported := job.scan.description.imported:
+        return _imported_ct(job.scan.folder / IMPORTED_CT_FILE, imported.ct_sha256)
     so_far = job.scan.frames(FrameKind.PROJECTION)
     known = _stage_file(job, so_far)
     if known.exists() and (job.scan.status != Status.RUNNING or len(so_far) == planned_views(job)):
@@ -60,6 +63,12 @@ def ct_file(job: Job) -> Path:
     path = _stage_file(job, used)
     write_volume(_without_empty_air(volume), path, "SIMULATED " * job.scan.description.simulated + "attenuation per mm")
     path.chmod(0o444)  # results hold links to this file, and an edit to one must not change the others
+    return path
+
+
+def _imported_ct(path: Path, sha256: str | None) -> Path:
+    if file_digest(path) != sha256:
+        raise InputError(f"{path}: this CT differs from its checksum. Import the scan again.")
     return path
 
 

@@ -107,7 +107,7 @@ def scan(service: Here, scan_id: str) -> ScanDetails:
     return ScanDetails(
         id=scan_id,
         scan=found.folder,
-        subject=described.subject,
+        subject=found.subject,
         protocol=described.protocol.name,
         modality=described.protocol.modality,
         started=described.started,

@@ -1,0 +1,34 @@
+// The cards of a scan's page that export it and correct its subject.
+import { encodePath, get, post, request } from "../../lib/api.js";
+import { button, card, field, h, put, quiet, row } from "../../lib/dom.js";
+import { moment } from "../../lib/words.js";
+
+const OF_ANY = { "ome-tiff": "OME-TIFF", svg: "Figures (SVG)", png: "Figures (PNG)" };
+
+async function download(scan, format) {
+  const response = await request("GET", `/exports/${encodePath(scan.id)}?format=${format}`);
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: `${scan.id.split("/").pop()}_${format}.zip` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+export function exportPanel(scan) {
+  if (!scan.result) return null;
+  const formats = {
+    ...(scan.files.ct && { dicom: "DICOM", nifti: "NIfTI" }),
+    ...(scan.files.labels && { ply: "Surface (PLY)", vtk: "Surface (VTK)" }),
+    ...(scan.result.sources.length > 0 && { mcx: "MCX input" }),
+    ...OF_ANY,
+  };
+  return card("Export", row(Object.entries(formats).map(([format, title]) => button(`↓ ${title}`, () => download(scan, format)))));
+}
+
+export function subjectPanel(scan, reload) {
+  const path = `/corrections/${encodePath(scan.id)}`;
+  const [subject, reason, trace] = [h("input", { maxlength: 64 }), h("input", { maxlength: 500 }), h("div")];
+  const told = (each) => quiet(`${moment(each.time)}: ${each.by} changed ${each.was} to ${each.subject} (${each.reason})`);
+  get(path).then((changes) => put(trace, changes.map(told)), (error) => put(trace, quiet(error.message)));
+  const correct = () => post(path, { subject: subject.value, reason: reason.value }).then(reload);
+  const form = row(field("The right ID", subject), field("Why", reason), button("Correct", correct));
+  return card(null, trace, h("details", {}, h("summary", {}, "Correct a mistyped ID"), quiet("The raw record stays as it was."), form));
+}

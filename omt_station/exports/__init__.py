@@ -1,0 +1,1 @@
+"""`omt export`: a result in the forms that other programs read."""

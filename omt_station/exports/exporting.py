@@ -1,0 +1,64 @@
+"""Writes the formats asked for. Nothing appears until all are whole, and nothing is ever written over."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from omt_station.exports.contents import Contents, NothingToExport
+from omt_station.exports.dicom import write_dicom
+from omt_station.exports.figures import write_figures
+from omt_station.exports.mcx import write_mcx
+from omt_station.exports.surface import write_ply, write_vtk
+from omt_station.exports.volumes import write_nifti, write_ome_tiff
+from protocols.documents import suggestion
+from protocols.errors import InputError
+
+WRITERS: dict[str, Callable[[Contents, Path], None]] = {
+    "dicom": write_dicom,
+    "ome-tiff": write_ome_tiff,
+    "nifti": write_nifti,
+    "ply": write_ply,
+    "vtk": write_vtk,
+    "mcx": write_mcx,
+    "svg": partial(write_figures, "svg"),
+    "png": partial(write_figures, "png"),
+}
+
+
+@dataclass(frozen=True)
+class Exported:
+    paths: list[Path]  # files, and the folders `dicom` and `mcx`
+    simulated: bool
+    verdict: str
+
+
+def export(path: Path, formats: Sequence[str], out: Path) -> Exported:
+    """`path` is a scan or a result. With no `formats`, every one that the result has something for."""
+    if unknown := [name for name in formats if name not in WRITERS]:
+        raise InputError(f"--format: `{unknown[0]}` is unknown. {suggestion(unknown[0], list(WRITERS))}")
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: a file, but --out names a folder")
+    contents, out = Contents.open(path), out.resolve()
+    with tempfile.TemporaryDirectory(
+        prefix=".partial-", dir=next(p for p in (out, *out.parents) if p.exists())
+    ) as name:
+        for wanted in dict.fromkeys(formats or WRITERS):
+            try:
+                WRITERS[wanted](contents, Path(name))
+            except NothingToExport as lack:
+                if formats:
+                    raise InputError(f"{contents.result.folder}: no {wanted} can be made, since {lack}") from None
+        made = sorted(Path(name).iterdir())
+        if taken := [file.name for file in made if (out / file.name).exists()]:
+            raise InputError(f"{out / taken[0]}: exists already. Remove it, or name another folder with --out.")
+        out.mkdir(parents=True, exist_ok=True)
+        paths = [file.rename(out / file.name) for file in made]
+    return Exported(paths, contents.result.simulated, contents.result.verdict)
+
+
+def export_zipped(path: Path, wanted: str, folder: Path) -> Path:
+    export(path, [wanted], folder / "files")
+    return Path(shutil.make_archive(str(folder / wanted), "zip", folder / "files"))

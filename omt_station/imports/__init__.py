@@ -1,0 +1,1 @@
+"""`omt import`: a scan made from the files of another rig."""

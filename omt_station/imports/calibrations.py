@@ -1,0 +1,99 @@
+"""The calibrations that an import's YAML states."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from calibration.camera.model import CameraModel
+from calibration.camera.radiometry import Radiometry, filter_key
+from calibration.camera.sensor import Amplifier, SensorModel
+from omt_station.calibrations import nominal
+from omt_station.calibrations.records import Kind, Record
+from omt_station.config.geometry import CameraGeometry
+from omt_station.config.schema import Station
+from omt_station.imports.frames import Shot
+from omt_station.imports.images import read_pictures
+from omt_station.imports.schema import Camera, ImportFile
+from protocols.documents import Source
+from protocols.errors import InputError
+from protocols.frames import FrameKind
+
+MAD_TO_SIGMA = 1.4826
+
+
+def camera_geometry(camera: Camera) -> CameraGeometry:
+    given = camera.model_dump(include=set(CameraGeometry.model_fields), exclude_none=True)
+    return CameraGeometry(**{"focus_mm": camera.distance_mm} | given)
+
+
+def stated_records(described: ImportFile, shots: Sequence[Shot], source: Source, folder: Path) -> list[Record]:
+    """The CT arrives as a volume, so its two records only stand in: nothing is reconstructed with them."""
+    station = Station()
+    models = {
+        Kind.PANEL: None,
+        Kind.CT_GEOMETRY: nominal.ct_geometry(station),
+        Kind.CAMERA: SensorModel(),
+        Kind.CAMERA_TO_CT: nominal.camera_model(station),
+        Kind.RADIOMETRY: nominal.radiometry(station),
+    }
+    if camera := described.camera:
+        lens, binning = _lens(camera, shots[0]), shots[0].settings.binning
+        models[Kind.CAMERA] = _sensor(camera, shots, _flat(camera, lens, source, folder))
+        models[Kind.CAMERA_TO_CT] = lens
+        models[Kind.RADIOMETRY] = Radiometry(lens.etendue_cm2_sr, {}, _responsivity(described, camera, binning, source))
+    return [Record(kind, "stated", model, {"station": "imported"}) for kind, model in models.items()]
+
+
+def _lens(camera: Camera, first: Shot) -> CameraModel:
+    place, (rows, columns) = camera_geometry(camera), first.picture.counts.shape
+    shape = (rows * first.settings.binning, columns * first.settings.binning)
+    model = CameraModel.facing_axis(shape, place.pixel_um / 1000, **place.model_dump(exclude={"pixel_um"}))
+    return replace(model, distortion=camera.distortion)
+
+
+def _sensor(camera: Camera, shots: Sequence[Shot], flat: np.ndarray) -> SensorModel:
+    """Read noise is taken from the images, as the spread between neighbouring pixels where no light falls."""
+    darks = [shot.picture.counts for shot in shots if shot.kind == FrameKind.DARK]
+    steps = np.abs(np.diff((darks or [shots[0].picture.counts])[0].astype(float), axis=0))
+    noise_counts = max(MAD_TO_SIGMA * float(np.median(steps)) / np.sqrt(2), 0.5)
+    bias_counts = float(np.median(darks[0])) if camera.bias_counts is None else camera.bias_counts
+    stored = shots[0].picture.counts.dtype
+    highest = min(camera.saturation_counts, np.iinfo(stored).max if stored.kind in "ui" else np.inf)
+    amplifier = Amplifier(camera.electrons_per_count, bias_counts, noise_counts, _clipped_at(shots, highest))
+    return SensorModel({"em-1": amplifier}, flat=flat)
+
+
+def _clipped_at(shots: Sequence[Shot], highest: float) -> float:
+    """A 12-bit or 14-bit camera saturates early, whatever the YAML says: many pixels then share the top value."""
+    light = np.array([shot.picture.counts for shot in shots if shot.kind == FrameKind.LUMINESCENCE])
+    top = float(light.max())
+    is_clipped = top in (4095, 16383) and np.count_nonzero(light == top) > 1
+    return min(top, highest) if is_clipped else highest
+
+
+def _flat(camera: Camera, lens: CameraModel, source: Source, folder: Path) -> np.ndarray:
+    """Without an image, the cos⁴ fall-off that every lens has."""
+    if camera.flat is None:
+        return ((lens.rays(lens.pixel_grid()) @ lens.rotation[2]) ** 4).astype(np.float32)
+    where = source.where(["camera", "flat"])
+    flat = read_pictures(folder, [camera.flat], camera, where)[0].counts.astype(np.float32)
+    binning = max(lens.shape[0] // len(flat), 1)
+    flat = flat.repeat(binning, axis=0).repeat(binning, axis=1)
+    middle = float(np.median(flat[tuple(slice(side * 7 // 16, side * 9 // 16) for side in flat.shape)]))
+    if flat.shape != lens.shape or middle <= 0:
+        raise InputError(f"{where}: expected a bright image of the whole sensor, which is {lens.shape} pixels")
+    return flat / middle
+
+
+def _responsivity(described: ImportFile, camera: Camera, binning: int, source: Source) -> dict[str, float]:
+    electrons_per_count, found = camera.electrons_per_count / (camera.em_gain or 1), dict[str, float]()
+    for number, block in enumerate(described.luminescence):
+        if block.radiance_per_count_per_s:
+            key = filter_key(None if block.filter_nm == "open" else block.filter_nm)
+            responsivity = electrons_per_count / binning**2 / block.radiance_per_count_per_s
+            if found.setdefault(key, responsivity) != responsivity:
+                where = source.where(["luminescence", number, "radiance_per_count_per_s"])
+                raise InputError(f"{where}: differs from that of an earlier block with the same filter")
+    return found

@@ -1,0 +1,31 @@
+"""Figures for a paper, through matplotlib. The scan's own report does without it, to start sooner."""
+
+import io
+import warnings
+from collections.abc import Callable
+
+import matplotlib
+from matplotlib.figure import Figure
+
+# A $ in a user's text is no formula, and the text of an SVG stays editable.
+STYLE = {"text.parse_math": False, "svg.fonttype": "none", "axes.formatter.use_mathtext": False}
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+DOTS_PER_INCH = 200
+
+
+def new_figure(width_inches: float, height_inches: float) -> Figure:
+    return Figure((width_inches, height_inches), layout="constrained")
+
+
+def power_of_ten(value: float, _position: object = None) -> str:
+    mantissa, exponent = f"{value:.0e}".split("e")
+    return f"{mantissa}×10".removeprefix("1×") + str(int(exponent)).translate(SUPERSCRIPTS)
+
+
+def picture_of(draw: Callable[[], Figure], kind: str) -> bytes:
+    """`kind` is svg or png."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        draw().savefig(buffer, format=kind, dpi=DOTS_PER_INCH)
+    return buffer.getvalue()

@@ -1,0 +1,171 @@
+"""A study's scans, each with its animal, its day and its marks."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TYPE_CHECKING
+
+from omt_station.pipeline.result import Result, latest_result
+from omt_station.scans.corrections import Correction, read_corrections
+from omt_station.scans.index import UNREADABLE, ScanIndex, ScanRow
+from omt_station.scans.reader import Scan
+from omt_station.studies.exposure import Exposure, exposure_of, read_dose_rates
+from omt_station.studies.marks import (
+    LUCIFERIN_MODALITIES,
+    Marks,
+    PeakWindow,
+    marks_of,
+    minutes_after_injection,
+    peak_window,
+)
+from omt_station.studies.plan import EVERY_SCAN, Animal, Details, Plan, PlanFile, ScanEntry, Visit
+from protocols.errors import InputError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from omt_station.studies.regions import RegionReading
+
+
+@dataclass(eq=False)
+class ScanRecord:
+    id: str
+    scan: Scan
+    result: Result | None
+    subject: str
+    group: str
+    day: float
+    details: Details
+    marks: Marks
+    corrections: tuple[Correction, ...]
+    exposure: Exposure
+    exposure_so_far: Exposure
+    # Filled in by following the animal, and by measuring its regions.
+    to_first_ct: "np.ndarray | None" = None  # 4 × 4, in mm
+    tracks: list[int] = field(default_factory=list)  # for each source, its number from week to week
+    readings: "list[RegionReading]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Study:
+    file: PlanFile
+    plan: Plan
+    simulated: bool
+    scans_apart: int  # of the other kind, real or simulated
+    window: PeakWindow
+    animals: dict[str, list[ScanRecord]]  # by group and then by ID; each one's scans are in order of time
+    notes: list[str]
+
+    @property
+    def records(self) -> list[ScanRecord]:
+        return [record for records in self.animals.values() for record in records]
+
+
+def open_study(file: PlanFile, simulated: bool = False) -> Study:
+    """Real scans, unless `simulated` is asked for or there are no others. The two are never in one study."""
+    if not file.data.is_dir():
+        raise InputError(f"{file.data}: no such folder of scans. Name it with --data.")
+    if file.name != EVERY_SCAN and not file.path.exists():
+        raise InputError(f"{file.path}: there is no study `{file.name}` yet. Read its sheet, or enter an animal.")
+    plan, notes = file.read(), list[str]()
+    rows = [row for row in reversed(ScanIndex(file.data).search()) if row.modality != "calibration"]
+    listed = _listed_as(plan, {row.subject for row in rows}, notes)
+    rows = [row for row in rows if file.name == EVERY_SCAN or row.subject in listed or row.status == UNREADABLE]
+    readable = [row for row in rows if row.status != UNREADABLE]
+    simulated = simulated or (bool(readable) and all(row.simulated for row in readable))
+    if apart := sum(row.simulated != simulated for row in readable):
+        notes.append(
+            f"{apart} real scan(s) are left out." if simulated else f"{apart} SIMULATED scan(s) are kept apart."
+        )
+    opened = _opened(file, [row for row in rows if row.simulated == simulated or row.status == UNREADABLE], notes)
+    window = peak_window(plan.peak_window_min, opened.values())
+    study = Study(file, plan, simulated, apart, window, {}, notes)
+    _add_records(study, opened, listed)
+    _add_notes(study)
+    return study
+
+
+def _listed_as(plan: Plan, scanned: set[str], notes: list[str]) -> dict[str, str]:
+    """For each scanned subject that the plan lists, its ID there. Letter case may differ if only one animal fits."""
+    by_folded, by_digits = defaultdict(list), defaultdict(list)
+    for subject in plan.animals:
+        by_folded[subject.casefold()].append(subject)
+    listed = {subject: subject for subject in scanned if subject in plan.animals}
+    for subject in sorted(scanned - set(listed)):
+        if len(alike := by_folded[subject.casefold()]) == 1:
+            listed[subject] = alike[0]
+        else:
+            by_digits[subject.lstrip("0")].append(subject)
+    for subject in sorted(set(plan.animals) - set(listed.values())):
+        if near := by_digits[subject.lstrip("0")]:
+            notes.append(
+                f"Animal {subject} has no scan, but {near[0]} has. If they are one animal, a spreadsheet may have "
+                "dropped its zeros: format the column as text, and read the sheet again."
+            )
+    return listed
+
+
+def _opened(file: PlanFile, rows: list[ScanRow], notes: list[str]) -> dict[str, tuple[Scan, Result | None]]:
+    opened, seen = {}, dict[tuple[str, str], str]()
+    for row in rows:
+        try:
+            scan = Scan(file.data / row.id)
+            result = latest_result(scan.folder)
+        except (InputError, OSError) as damage:
+            notes.append(f"Left out: {damage}")
+            continue
+        if (original := seen.setdefault((row.subject, row.started), row.id)) == row.id or scan.description.imported:
+            opened[row.id] = scan, result
+        else:
+            notes.append(f"Left out: {row.id} is a copy of {original}.")
+    return opened
+
+
+def _add_records(study: Study, opened: Mapping[str, tuple[Scan, Result | None]], listed: Mapping[str, str]) -> None:
+    rates, animals = read_dose_rates(study.file.data), defaultdict[str, list[ScanRecord]](list)
+    for scan_id, (scan, result) in opened.items():
+        subject = listed.get(scan.subject, scan.subject)
+        animal, earlier = study.plan.animals.get(subject, Animal()), animals[subject]
+        entry, exposure = study.plan.scans.get(scan.folder.name, ScanEntry()), exposure_of(scan, rates)
+        day, visit = _day(scan, animal, entry, _date(earlier[0].scan if earlier else scan))
+        record = ScanRecord(
+            id=scan_id,
+            scan=scan,
+            result=result,
+            subject=subject,
+            group=animal.group,
+            day=day,
+            details=animal.details | visit.details,
+            marks=marks_of(scan, result, study.window) | ({"excluded": entry.excluded} if entry.excluded else {}),
+            corrections=read_corrections(scan.folder),
+            exposure=exposure,
+            exposure_so_far=earlier[-1].exposure_so_far + exposure if earlier else exposure,
+        )
+        earlier.append(record)
+    study.animals = dict(sorted(animals.items(), key=lambda item: (not item[1][0].group, item[1][0].group, item[0])))
+
+
+def _date(scan: Scan) -> date:
+    return scan.description.started.date()
+
+
+def _day(scan: Scan, animal: Animal, entry: ScanEntry, first_scanned: date) -> tuple[float, Visit]:
+    by_name = [visit for visit in animal.visits if visit.scan == scan.folder.name]
+    visit = next(iter(by_name or [visit for visit in animal.visits if visit.date == _date(scan)]), Visit())
+    counted = (_date(scan) - (animal.day_zero or first_scanned)).days
+    day = float(next(day for day in (entry.day, visit.day, counted) if day is not None))
+    undated = (each for each in animal.visits if each.day == day and not each.date and not each.scan)
+    return day, visit if visit.date or visit.scan else next(undated, visit)
+
+
+def _add_notes(study: Study) -> None:
+    lit = [record for record in study.records if record.scan.description.protocol.modality in LUCIFERIN_MODALITIES]
+    if untimed := sum(minutes_after_injection(record.scan) is None for record in lit):
+        study.notes.append(
+            f"{untimed} scan(s) record no injection time, so they may be off the luciferin peak unmarked."
+        )
+    if study.plan.animals and (unlisted := [subject for subject in study.animals if subject not in study.plan.animals]):
+        study.notes.append(f"Scanned but not listed, so in no group: {', '.join(unlisted)}.")
+    if unscanned := [subject for subject in study.plan.animals if subject not in study.animals]:
+        study.notes.append(f"Listed but not scanned: {', '.join(unscanned)}.")

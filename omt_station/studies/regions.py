@@ -1,0 +1,152 @@
+"""Regions of interest: in the camera's picture, or in the body, where registration carries them from scan to scan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from calibration.camera.radiometry import RADIANCE_UNIT
+from omt_station.files.volumes import read_labels, read_volume
+from omt_station.pipeline.options import Progress
+from omt_station.pipeline.reconstruct import ARBITRARY_UNIT
+from omt_station.pipeline.result import Result
+from omt_station.studies.following import in_first_ct
+from omt_station.studies.marks import Marks
+from omt_station.studies.plan import Region
+from omt_station.studies.records import ScanRecord, Study
+from omt_station.studies.views import ScanViews, View
+from protocols.errors import InputError
+from recon.anatomy.grids import points_mm
+from recon.light.boundary import find_boundary
+from recon.surface.mapping import CM2_PER_MM2
+
+LEAST_SEEN_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class RegionReading:
+    """Figures are net of the background. What could not be measured is None, and a mark says why."""
+
+    region: str
+    band: str = ""
+    flux_unit: str = ""
+    radiance_unit: str = ""
+    angle_deg: float | None = None
+    area_mm2: float | None = None
+    total_flux: float | None = None
+    mean_radiance: float | None = None
+    background_radiance: float | None = None
+    power: float | None = None  # 3D only: of the sources inside, in the result's unit
+    marks: Marks = field(default_factory=dict)
+
+
+def measure_regions(study: Study, progress: Progress) -> None:
+    for record in study.records:
+        regions = study.plan.regions_of(record.subject)
+        if regions and record.scan.description.protocol.modality != "ct":
+            progress(f"Measuring the regions of {record.id}")
+            try:
+                record.readings = [*_in_pictures(record, regions), *_in_body(record, regions)]
+            except InputError as damage:
+                record.readings = [RegionReading(name, marks={"not measured": str(damage)}) for name in regions]
+
+
+def contains(region: Region, points: np.ndarray) -> np.ndarray:
+    scaled = 2 * (points - region.centre_mm) / region.size_mm
+    return (np.linalg.norm(scaled, axis=-1) if region.shape == "round" else np.abs(scaled).max(axis=-1)) <= 1
+
+
+def _in_pictures(record: ScanRecord, regions: Mapping[str, Region]) -> list[RegionReading]:
+    if not (flat := [region for region in regions.values() if not region.is_3d]):
+        return []
+    view_at = cache(ScanViews(record.scan, record.result).at)
+    return [_in_view(view_at(region.angle_deg), region, regions.get(region.background or "")) for region in flat]
+
+
+def _in_view(view: View | None, region: Region, background: Region | None) -> RegionReading:
+    if view is None:
+        return RegionReading(region.name, marks={"not measured": "The scan has no whole frame at the region's angle."})
+    points = view.points_mm()
+    masks = [contains(each, points) for each in (region, background) if each]
+    if not all(mask.any() for mask in masks):
+        return RegionReading(region.name, marks={"not measured": "It, or its background, is outside the picture."})
+    if any(view.radiance.saturated[mask].any() for mask in masks):
+        return RegionReading(region.name, marks={"saturated": "It, or its background, holds saturated pixels."})
+    level = float(view.radiance.values[masks[1]].mean(dtype=float)) if background else None
+    radiance = float(view.radiance.values[masks[0]].mean(dtype=float)) - (level or 0.0)
+    area_mm2 = float(masks[0].sum()) * view.pixel_mm**2
+    is_cut = masks[0][[0, -1]].any() or masks[0][:, [0, -1]].any()
+    return RegionReading(
+        region=region.name,
+        band=view.band,
+        flux_unit="photons/s" if view.calibrated else ARBITRARY_UNIT,
+        radiance_unit=view.radiance_unit,
+        angle_deg=view.frame.asked.angle_deg,
+        area_mm2=area_mm2,
+        total_flux=np.pi * radiance * area_mm2 * CM2_PER_MM2,
+        mean_radiance=radiance,
+        background_radiance=level,
+        marks={"cut off": "It reaches past the edge of the picture."} if is_cut else {},
+    )
+
+
+def _in_body(record: ScanRecord, regions: Mapping[str, Region]) -> list[RegionReading]:
+    solid, result = [region for region in regions.values() if region.is_3d], record.result
+    if not solid or not record.scan.description.protocol.takes("ct"):
+        return []
+    if not (
+        result and result.power_band_nm and record.to_first_ct is not None and _measured_role(result) in result.files
+    ):
+        why = "The scan has no light on a registered body."
+        return [RegionReading(region.name, marks={"not measured": why}) for region in solid]
+    body = _Body(record, result)
+    return [body.reading(region, regions.get(region.background or "")) for region in solid]
+
+
+def _measured_role(result: Result) -> str:
+    return f"measured_{result.power_band_nm:g}"
+
+
+class _Body:
+    """A result's tissue and skin, at their places in the animal's first CT."""
+
+    def __init__(self, record: ScanRecord, result: Result) -> None:
+        labels, self._result = read_labels(result.files["labels"]), result
+        tissue_mm, skin = points_mm(labels, labels.array > 0), find_boundary(labels)
+        self._tissue_mm, self._skin_mm = in_first_ct(record, tissue_mm), in_first_ct(record, skin.points_mm)
+        assert result.volume
+        self._power = read_volume(result.volume).values_at(tissue_mm).astype(float) * labels.voxel_mm3
+        self._flux = read_volume(result.files[_measured_role(result)]).array.ravel()[skin.voxels].astype(float)
+        self._seen = read_volume(result.files[f"seen_{result.power_band_nm:g}"]).array.ravel()[skin.voxels] > 0
+        self._area_mm2 = skin.area_mm2
+
+    def reading(self, region: Region, background: Region | None) -> RegionReading:
+        masks = [contains(each, self._tissue_mm) for each in (region, background) if each]
+        if not all(mask.any() for mask in masks):
+            return RegionReading(region.name, marks={"not measured": "It, or its background, is outside the body."})
+        power = self._power[masks[0]].sum() - (self._power[masks[1]].mean() * masks[0].sum() if background else 0)
+        area_mm2, radiance = self._skin(region)
+        level = self._skin(background)[1] if background else 0.0
+        # Fluorescence has no one radiance: the skin's light is a sum over the laser's shots.
+        net = None if radiance is None or level is None or self._result.modality == "fmt" else radiance - level
+        calibrated = self._result.radiance_unit == RADIANCE_UNIT
+        return RegionReading(
+            region=region.name,
+            band=f"{self._result.power_band_nm:g} nm",
+            flux_unit="photons/s" if calibrated else ARBITRARY_UNIT,
+            radiance_unit=self._result.radiance_unit or "",
+            area_mm2=area_mm2,
+            total_flux=None if net is None else np.pi * net * area_mm2 * CM2_PER_MM2,
+            mean_radiance=net,
+            background_radiance=level if background else None,
+            power=float(power) if calibrated else None,
+        )
+
+    def _skin(self, region: Region) -> tuple[float, float | None]:
+        """The area of the skin inside, and its mean radiance if enough of it was seen."""
+        inside = contains(region, self._skin_mm)
+        area_mm2, seen_mm2 = float(self._area_mm2[inside].sum()), float(self._area_mm2[inside & self._seen].sum())
+        if seen_mm2 <= LEAST_SEEN_SHARE * area_mm2:
+            return area_mm2, None
+        return area_mm2, float(self._flux[inside].sum()) / (np.pi * seen_mm2 * CM2_PER_MM2)

@@ -1,0 +1,89 @@
+"""Every scan's first view, by animal and day, on one logarithmic colour scale."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from omt_station.report.camera import SATURATED_COLOUR, SMOOTHING_PX, photograph_rgb
+from omt_station.report.drawing import blend, glow, png_uri
+from omt_station.studies.plan import Region
+from omt_station.studies.records import ScanRecord, Study
+from omt_station.studies.regions import contains
+from omt_station.studies.views import SAME_ANGLE_DEG, ScanViews, View
+from protocols.errors import InputError
+
+MOST_DECADES = 4
+MOST_PICTURES = 400
+OUTLINE_COLOUR = (63, 240, 120)
+
+
+@dataclass(frozen=True)
+class Cell:
+    record: ScanRecord
+    image_uri: str
+    angle_deg: float
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Pictures share a scale only if they share a kind of light, a band and a unit."""
+
+    title: str
+    unit: str
+    scale: tuple[float, float]
+    days: list[float]
+    rows: dict[str, dict[float, list[Cell]]]  # by subject, then by day
+
+
+def picture_grids(study: Study) -> list[Grid]:
+    if len(study.records) > MOST_PICTURES:
+        study.notes.append(f"No pictures are shown for over {MOST_PICTURES} scans. Name a study of fewer animals.")
+        return []
+    alike = defaultdict(list)
+    for record in study.records:
+        with suppress(InputError):  # the tables say what is wrong with it
+            if view := ScanViews(record.scan, record.result).at():
+                light = {"fmt": "Fluorescence", "clt": "Cerenkov light"}.get(record.scan.description.protocol.modality)
+                alike[f"{light or 'Luminescence'}, {view.band}", view.radiance_unit].append((record, view))
+    return [_grid(study, title, unit, views) for (title, unit), views in alike.items()]
+
+
+def colour_scale(views: Sequence[View]) -> tuple[float, float]:
+    """From the noise of the quietest picture to the peak of the brightest."""
+    noise_floor = max(2 * min(view.picture.noise for view in views), 1e-30)
+    peak = max(10 * noise_floor, *(float(_smooth(view)[~view.radiance.saturated].max(initial=0)) for view in views))
+    return max(noise_floor, peak / 10**MOST_DECADES), peak
+
+
+def view_uri(view: View, scale: tuple[float, float], regions: Sequence[Region] = ()) -> str:
+    (floor, peak), image = scale, _smooth(view)
+    fraction = np.log(np.maximum(image, floor) / floor) / np.log(peak / floor)
+    # A short exposure has more noise, and a bright source a wide halo: neither may hide the photograph.
+    shown_from = max(floor, 2 * view.picture.noise, 0.01 * float(image.max()))
+    rgb = blend(photograph_rgb(view.picture), glow(fraction), 0.9 * np.clip(2 * (image / shown_from - 1), 0, 1))
+    rgb[view.radiance.saturated] = SATURATED_COLOUR
+    for region in regions:
+        angle_deg = view.frame.angle_deg if region.angle_deg is None else region.angle_deg
+        if not region.is_3d and abs((angle_deg - view.frame.angle_deg + 180) % 360 - 180) <= SAME_ANGLE_DEG:
+            inside = contains(region, view.points_mm())
+            rgb[inside & ~ndimage.binary_erosion(inside)] = OUTLINE_COLOUR
+    return png_uri(rgb)
+
+
+def _smooth(view: View) -> np.ndarray:
+    return ndimage.gaussian_filter(view.radiance.values, SMOOTHING_PX)
+
+
+def _grid(study: Study, title: str, unit: str, views: Sequence[tuple[ScanRecord, View]]) -> Grid:
+    scale = colour_scale([view for _, view in views])
+    rows: dict[str, dict[float, list[Cell]]] = {}
+    for record, view in views:
+        uri = view_uri(view, scale, list(study.plan.regions_of(record.subject).values()))
+        rows.setdefault(record.subject, {}).setdefault(record.day, []).append(
+            Cell(record, uri, view.frame.asked.angle_deg)
+        )
+    return Grid(title, unit, scale, sorted({record.day for record, _ in views}), rows)

@@ -1,0 +1,1 @@
+"""A lab's own sheet of animals, as it is really saved."""

@@ -28,8 +28,10 @@ class Notifier:
 
 
 def is_journal(stream: TextIO) -> bool:
-    status = os.fstat(stream.fileno())
-    return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+    with suppress(OSError):
+        status = os.fstat(stream.fileno())
+        return os.environ.get("JOURNAL_STREAM") == f"{status.st_dev}:{status.st_ino}"
+    return False
 
 
 class _JournalFormatter(logging.Formatter):

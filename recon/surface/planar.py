@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from calibration.camera.sensor import CorrectedFrame
-from recon.surface.cleaning import lit_region
+from recon.surface.cleaning import lit_region, remove_offset
 from recon.surface.mapping import CM2_PER_MM2
 
 PEAK_SMOOTHING_MM = 0.6
@@ -21,15 +22,26 @@ class Flux:
     peak_radiance: float | None  # None, with a flux of 0, if there is no light above the noise
 
 
-def total_flux(radiance: CorrectedFrame, pixel_mm: float) -> Flux:
-    """π × radiance × area over the lit region: what Lambertian skin that faces the camera would emit."""
+def photographed_region(photograph: np.ndarray) -> np.ndarray:
+    """Where a photograph differs from its backdrop, with a margin for defocus."""
+    difference = np.abs(ndimage.uniform_filter(photograph.astype(np.float32), 3) - np.median(photograph))
+    return ndimage.maximum_filter(difference > 0.2 * np.percentile(difference, 99), max(photograph.shape) // 32)
+
+
+def total_flux(radiance: CorrectedFrame, pixel_mm: float, photograph: np.ndarray | None = None) -> Flux:
+    """π × radiance × area: what Lambertian skin that faces the camera would emit.
+
+    The sum covers the whole animal in the photograph, since the faint skirts of a dim source hide in the noise.
+    """
     lit = lit_region(radiance)
+    region = lit if photograph is None else lit | photographed_region(photograph)
+    radiance = remove_offset(radiance, region)
     scale = np.pi * pixel_mm**2 * CM2_PER_MM2
-    sigma = scale * float(np.sqrt(np.sum(radiance.sigma[lit if lit.any() else ~lit] ** 2, dtype=float)))
+    sigma = scale * float(np.sqrt(np.sum(radiance.sigma[region if region.any() else ~region] ** 2, dtype=float)))
     if not lit.any():
         return Flux(0.0, sigma, None)
     peak = cv2.GaussianBlur(radiance.values, (0, 0), PEAK_SMOOTHING_MM / pixel_mm).max()
-    return Flux(scale * float(radiance.values[lit].sum(dtype=float)), sigma, float(peak))
+    return Flux(scale * float(radiance.values[region].sum(dtype=float)), sigma, float(peak))
 
 
 def peak_time_s(times_s: np.ndarray, fluxes: np.ndarray, sigmas: np.ndarray) -> float | None:

@@ -64,16 +64,17 @@ class CameraFrames:
             photos, key=lambda p: (abs(view_of(p)[1] - view_of(frame)[1]), abs(p.time_s - frame.time_s)), default=None
         )
 
-    def picture(self, frame: Frame, radiance: CorrectedFrame, caption: str) -> CameraPicture:
+    def photograph(self, frame: Frame, shape: tuple[int, ...]) -> np.ndarray | None:
+        """The photograph for this frame. One taken at another lift or binning is lined up at the rotation axis."""
         photo = self.photo_for(frame)
-        photograph = self.job.pixels(photo) if photo else None
-        if photo and photograph is not None:
-            # It may have been taken at another lift or binning: line it up at the rotation axis.
-            scale = frame.binning / photo.binning
-            offset = self.camera(photo).project(np.zeros(3)) - scale * self.camera(frame).project(np.zeros(3))
-            photograph = ndimage.affine_transform(
-                photograph, np.eye(2) * scale, offset[::-1], radiance.values.shape, order=1, mode="nearest"
-            )
+        if photo is None or (counts := self.job.pixels(photo)) is None:
+            return None
+        scale = frame.binning / photo.binning
+        offset = self.camera(photo).project(np.zeros(3)) - scale * self.camera(frame).project(np.zeros(3))
+        return ndimage.affine_transform(counts, np.eye(2) * scale, offset[::-1], shape, order=1, mode="nearest")
+
+    def picture(self, frame: Frame, radiance: CorrectedFrame, caption: str) -> CameraPicture:
+        photograph = self.photograph(frame, radiance.values.shape)
         return CameraPicture(caption, radiance.values, float(np.median(radiance.sigma)), radiance.saturated, photograph)
 
     @cached_property

@@ -38,7 +38,7 @@ def planar_fields(job: Job, frames: Sequence[Frame]) -> dict[str, Any]:
         if radiance := camera.radiance(frame):
             model = job.calibrations.camera.binned(frame.binning)
             axis_mm = float(model.depth_mm(np.zeros(3)))
-            flux = total_flux(remove_offset(radiance, lit_region(radiance)), axis_mm / model.focal_px)
+            flux = total_flux(radiance, axis_mm / model.focal_px, camera.photograph(frame, radiance.values.shape))
             saturated = int(radiance.saturated.sum())
             any_light |= flux.peak_radiance is not None
             readings[frame] = PlanarReading(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from calibration.camera.sensor import CorrectedFrame
-from recon.surface.cleaning import lit_region, master_dark, remove_hits, remove_offset
+from recon.surface.cleaning import lit_region, master_dark, remove_hits
 from recon.surface.drift import brightness_change, drift_rate_per_s
 from recon.surface.planar import peak_time_s, total_flux
 
@@ -52,10 +52,17 @@ def test_a_master_dark_keeps_hot_pixels_and_columns_but_no_hits_and_little_noise
 def test_flux_ignores_a_drifted_bias():
     frame = noisy(100 * SPOT)
     frame = replace(frame, values=frame.values + np.float32(2))
-    flux = total_flux(remove_offset(frame, lit_region(frame)), pixel_mm=0.3)
+    flux = total_flux(frame, pixel_mm=0.3)
     assert flux.peak_radiance == pytest.approx(100, rel=0.2)
     assert flux.photons_per_s == pytest.approx(np.pi * 0.03**2 * 100 * SPOT.sum(), abs=3 * flux.sigma)
     assert flux.sigma < 0.02 * flux.photons_per_s
+
+
+def test_the_faint_skirt_of_a_dim_source_counts_where_a_photograph_shows_the_animal():
+    animal = (abs(ROWS - 128) < 110) & (abs(COLUMNS - 140) < 40)
+    light = 5 * SPOT + 0.1 * animal
+    flux = total_flux(noisy(light), pixel_mm=0.3, photograph=500 + 2000 * animal)
+    assert flux.photons_per_s == pytest.approx(np.pi * 0.03**2 * light.sum(), rel=0.15)
 
 
 def test_noise_is_not_light_and_shows_no_drift():

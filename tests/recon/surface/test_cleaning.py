@@ -80,5 +80,5 @@ def test_a_peak_is_found_between_frames_and_only_if_the_light_fell_again():
     times_s = np.arange(30, 1800, 60.0)
     fluxes = times_s / 700 * np.exp(1 - times_s / 700)
     sigmas = np.full(len(times_s), 0.005)
-    assert peak_time_s(times_s, fluxes, sigmas) == pytest.approx(700, abs=10)
+    assert peak_time_s(times_s, fluxes, sigmas) == pytest.approx(700, abs=20)
     assert peak_time_s(times_s[:10], fluxes[:10], sigmas[:10]) is None

@@ -101,9 +101,9 @@ def bilinear(_: Any, array: Any, index: Any, stride: Any, near: Any, far: Any, p
         if INSTRUCTIONS == "portable":
             below, above = blend(_gather(builder, line, start, step) for line in lines)
         else:
-            table = blend([builder.load(builder.gep(line, [_INT(k)]), align=4) for k in (0, 1)] for line in lines)
+            low, high = blend([builder.load(builder.gep(line, [_INT(k)]), align=4) for k in (0, 1)] for line in lines)
             whole = builder.lshr(positions, _every_lane(FRACTION_BITS))
-            below, above = (_permute(builder, *table, builder.add(whole, _every_lane(k))) for k in (0, 1))
+            below, above = (_permute(builder, low, high, builder.add(whole, _every_lane(k))) for k in (0, 1))
         # Under the exponent of 1.0, the fraction's bits read as 1 + fraction.
         bits = builder.or_(builder.and_(positions, _every_lane(ONE - 1)), _every_lane(0x3F800000))
         fraction = builder.fsub(builder.bitcast(bits, _FLOATS), _FLOATS([1.0] * LANES))

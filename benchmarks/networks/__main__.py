@@ -14,7 +14,7 @@ from benchmarks.networks.entries import ENTRIES, dataset_for, train_entry
 from benchmarks.networks.tables import print_tables
 from recon.training.shards import make_shard
 
-PARTS = ("reference", "cases", "papers")
+PARTS = ("reference", "cases", "untuned", "papers")
 
 
 def run_all(pool: ProcessPoolExecutor, what: str, jobs: Sequence[Callable[[], object]]) -> None:
@@ -29,6 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.networks", description=__doc__)
     parser.add_argument("work", type=Path, help="folder for cases, datasets, models and scores")
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="none only prints what is scored")
+    parser.add_argument("--only", nargs="+", default=[""], help="train only entries whose titles hold one of these")
     parser.add_argument("--minutes", type=float, default=15, help="for each baseline, paper design and ablation")
     parser.add_argument("--tuning-minutes", type=float, default=30, help="for fine-tuning each shipped model")
     parser.add_argument("--light", choices=["mcx", "monte-carlo"], default="mcx", help="what simulates test sources")
@@ -42,37 +43,35 @@ def main() -> None:
     copy_reference(work)
     with ProcessPoolExecutor(options.workers, spawn) as pool:
         if "reference" in options.parts:
-            titles = (*scoring.SHIPPED, "IVTCG", scoring.PEAKS)
-            jobs = [partial(scoring.score_reference, work, title, name) for title in titles for name in OBJECTS]
-            run_all(pool, "Scoring on the reference cases", jobs)
+            run_all(pool, "Scoring the reference cases", [partial(scoring.score_reference, work, n) for n in OBJECTS])
         if "cases" in options.parts:
             run_all(
                 pool,
                 "Simulating tests",
                 [partial(simulate_paper_cases, work, n, options.light, options.photons) for n in OBJECTS],
             )
+        if "untuned" in options.parts:
+            run_all(pool, "Scoring with no tuning", [partial(scoring.score_untuned, work, n) for n in OBJECTS])
         if "papers" in options.parts:
             train_and_score(work, pool, options)
     print_tables(work)
 
 
 def train_and_score(work: Path, pool: ProcessPoolExecutor, options: argparse.Namespace) -> None:
+    entries = [entry for entry in ENTRIES if any(word in entry.title for word in options.only)]
     datasets = {
         entry: [dataset_for(work, name, entry.design, options.shards, options.packets) for name in entry.bodies]
-        for entry in ENTRIES
+        for entry in entries
     }
     missing = {(d.folder, number) for needed in datasets.values() for d in needed for number in d.missing()}
     run_all(pool, "Simulating training data", [partial(make_shard, *shard) for shard in sorted(missing)])
     trainings = [
         partial(train_entry, work, entry, datasets[entry], options.tuning_minutes if entry.start else options.minutes)
-        for entry in ENTRIES
+        for entry in entries
     ]
     with ProcessPoolExecutor(options.together, multiprocessing.get_context("spawn")) as trainers:
         run_all(trainers, "Training", trainings)
-    jobs = [partial(scoring.score_entry, work, entry, name) for entry in ENTRIES for name in entry.bodies]
-    for name in OBJECTS:
-        titles = ("GCR-Net, shipped" if name == "cylinder" else "3DOL, shipped", "IVTCG")
-        jobs += [partial(scoring.score_untrained, work, title, name) for title in titles]
+    jobs = [partial(scoring.score_entry, work, entry, name) for entry in entries for name in entry.bodies]
     run_all(pool, "Scoring on the papers' set-ups", jobs)
 
 

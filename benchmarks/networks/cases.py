@@ -112,7 +112,7 @@ def paper_setup(work: Path, name: str) -> DatasetSpec:
 
 
 def simulate_paper_cases(work: Path, name: str, light: str, photons: int) -> None:
-    """At each of eight wavelengths, four sources that each emit 1 per mm³, alone and in those pairs that lie apart."""
+    """At each of eight wavelengths, three sources that each emit 1 per mm³, alone and in those pairs that lie apart."""
     done = work / "paper" / f"{name}.done"
     if done.exists():
         return
@@ -121,9 +121,9 @@ def simulate_paper_cases(work: Path, name: str, light: str, photons: int) -> Non
     for group, wavelength_nm in enumerate([650] * 8 if spec.optics else TEST_WAVELENGTHS_NM):
         optics = spec.media or tissue_optics(wavelength_nm, np.unique(labels.array))
         # Every second source is placed near another, and the papers' lie at random.
-        targets = place_targets(labels, 8, spec.radius_mm, spec.shapes, spec.tissues, random)[::2]
+        targets = place_targets(labels, 6, spec.radius_mm, spec.shapes, spec.tissues, random)[::2]
         lights = simulate(spec, labels, boundary, optics, targets, False, random)
-        for members in ([0], [1], [2], [3], [0, 1], [1, 2], [2, 3], [0, 3]):
+        for members in ([0], [1], [2], [0, 1], [1, 2], [0, 2]):
             chosen = [targets[member] for member in members]
             gap_mm = np.linalg.norm(chosen[0].centre_mm - chosen[-1].centre_mm) - sum(t.radius_mm for t in chosen)
             if len(members) == 2 and gap_mm < 1:

@@ -24,7 +24,7 @@ class Entry:
     title: str
     design: Design
     bodies: tuple[str, ...]
-    batch: int = 16
+    batch: int = 16  # on a GPU; a CPU takes an eighth
     start: str | None = None  # the shipped model that it fine-tunes
 
     def folder(self, work: Path) -> Path:
@@ -57,7 +57,9 @@ def dataset_for(work: Path, name: str, design: Design, bodies: int, packets: int
 def train_entry(work: Path, entry: Entry, datasets: list[Dataset], minutes: float) -> None:
     if (entry.folder(work) / MODEL_FILE).exists():
         return
-    recipe = Recipe(minutes=minutes, batch=entry.batch, learning_rate=1e-3, repeats=4, bodies_per_round=12)
+    device = choose_device("auto")
+    batch, window = (entry.batch, 28) if device.type == "cuda" else (max(entry.batch // 8, 1), 14)
+    recipe = Recipe(minutes=minutes, batch=batch, learning_rate=1.5e-3, repeats=4, bodies_per_round=18, window=window)
     start = load_model(entry.start) if entry.start else None
     design = replace(entry.design, unit_density=True)
-    train_model(design, datasets, recipe, entry.folder(work), Team(choose_device("auto")), start)
+    train_model(design, datasets, recipe, entry.folder(work), Team(device), start)

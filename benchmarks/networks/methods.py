@@ -10,14 +10,14 @@ from recon.light.diffusion import Diffusion
 from recon.light.grid import lay_cells
 from recon.networks.channels import make_channels
 from recon.networks.decoding import Thresholds, decode
-from recon.networks.design import DESIGNS
-from recon.networks.files import Model
-from recon.networks.inference import find_sources, scene_and_light
+from recon.networks.files import SHIPPED, Model, load_model
+from recon.networks.inference import answer_cases, find_sources, scene_and_light
 from recon.solvers.ivtcg import sparse_sources
 from recon.solvers.problem import Problem
 from recon.solvers.readings import take_readings
 from recon.volume import Volume
 
+SHIPPED_TITLES = ("3DOL, shipped", "GCR-Net, shipped", "Both, voting")
 PEAK_REACH_CELLS = 1.6
 LEAST_PEAK = 0.2  # of the highest, before it is taken for a source
 # The power that turns each channel back into a weight.
@@ -73,19 +73,25 @@ def with_diffusion_equation(model: Model) -> Method:
     return answer
 
 
-def channel_peaks(problem: Problem) -> dict[str, Reply]:
-    """The peaks of three of the networks' own inputs, each placed between cells by its centroid."""
-    design, [band] = DESIGNS["3dol"], problem.measurements
-    grid = lay_cells(problem.labels, problem.boundary)
+def shipped_and_peaks(problem: Problem) -> dict[str, Reply]:
+    """The shipped networks alone and together, and the peaks of three of their own inputs, from one scene."""
+    models, [band] = [load_model(name) for name in SHIPPED], problem.measurements
+    design, grid = models[0].design, lay_cells(problem.labels, problem.boundary)
     transport = Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.smooth_skin)
-    channels, _ = make_channels(design, *scene_and_light([design], problem, band, transport))
-    return {
-        name: _peaks(grid.to_volume(channels[0, :, design.channels.index(name)].numpy() ** power))
-        for name, power in PEAKED_CHANNELS.items()
-    }
+    scene, light = scene_and_light([design], problem, band, transport)
+    answers = [{name: values[0] for name, values in each.items()} for each in answer_cases(models, scene, light)]
+    replies = {}
+    for title, voters in zip(SHIPPED_TITLES, (answers[:1], answers[1:], answers), strict=True):
+        found = decode(scene.cells.numpy(), voters, models[0].thresholds)
+        replies[title] = Reply(grid.fill.to_mm(found.centres[:, ::-1]), found.shares)
+    channels = dict(zip(design.channels, make_channels(design, scene, light)[0][0].T.numpy(), strict=True))
+    for name, power in PEAKED_CHANNELS.items():
+        replies[f"Peaks of `{name}`"] = _peaks(grid.to_volume(channels[name] ** power))
+    return replies
 
 
 def _peaks(weight: Volume) -> Reply:
+    """Each placed between cells by its centroid."""
     smooth = ndimage.gaussian_filter(weight.array, 0.6)
     tops = np.argwhere((smooth == ndimage.maximum_filter(smooth, 3)) & (smooth > LEAST_PEAK * smooth.max()))
     cells = np.argwhere(weight.array)

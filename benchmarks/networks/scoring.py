@@ -14,7 +14,7 @@ from benchmarks.networks.cases import CYLINDER_CELL_MM, Case, body, paper_grid, 
 from benchmarks.networks.entries import HALF_SIZE, Entry
 from benchmarks.networks.methods import Method, Reply
 from recon.light.grid import lay_cells
-from recon.networks.files import load_model
+from recon.networks.files import SHIPPED, load_model
 from recon.solvers.problem import Problem
 from recon.training.evaluation import Scores, field_scores, location_scores, map_scores
 from recon.training.targets import Target
@@ -23,31 +23,29 @@ from recon.volume import Volume
 
 LEVEL = 0.5
 WRONG_BY = ((1.25, 1.25), (0.75, 0.75), (1.25, 0.75), (0.75, 1.25))
-SHIPPED = {"3DOL, shipped": ["3dol"], "GCR-Net, shipped": ["gcrnet"], "Both, voting": ["3dol", "gcrnet"]}
-PEAKS = "Peaks"
 
 
-def score_reference(work: Path, title: str, name: str) -> None:
+def score_reference(work: Path, name: str) -> None:
     """With exact optics, and with every μa and every μs′ off by 25 %, in each of the four ways by turn."""
-    path = _path(work, "reference", title, name)
+    path = _path(work, "reference", "all", name)
     if path.exists():
         return
-    method = None if title == PEAKS else _fixed_method(title)
     rows = defaultdict(list)
     for number, case in enumerate(read_cases(work, "reference", name)):
         exact = case.problem(work)
         for optics, problem in (("exact", exact), ("wrong", _misjudged(exact, *WRONG_BY[number % 4]))):
-            replies = {title: method(problem)} if method else methods.channel_peaks(problem)
-            for key, reply in replies.items():
-                label = key if method else f"Peaks of `{key}`"
-                rows[label].append(_located(case, reply) | {"body": name, "optics": optics})
-    _write(path, [{"title": label, "cases": cases} for label, cases in rows.items()])
+            for title, reply in (methods.shipped_and_peaks(problem) | {"IVTCG": methods.ivtcg(problem)}).items():
+                rows[title].append(_located(case, reply) | {"body": name, "optics": optics})
+    _write(path, [{"title": title, "cases": cases} for title, cases in rows.items()])
 
 
-def score_untrained(work: Path, title: str, name: str) -> None:
-    path = _path(work, "paper", title, name)
-    if not path.exists():
-        _write(path, [{"title": title, "cases": _on_paper_setup(work, _fixed_method(title), name)}])
+def score_untuned(work: Path, name: str) -> None:
+    path = _path(work, "paper", "untuned", name)
+    if path.exists():
+        return
+    which = int(name == "cylinder")
+    ways = {methods.SHIPPED_TITLES[which]: methods.networks([load_model(SHIPPED[which])]), "IVTCG": methods.ivtcg}
+    _write(path, [{"title": title, "cases": _on_paper_setup(work, method, name)} for title, method in ways.items()])
 
 
 def score_entry(work: Path, entry: Entry, name: str) -> None:
@@ -63,10 +61,6 @@ def score_entry(work: Path, entry: Entry, name: str) -> None:
     }
     scored = {title: _on_paper_setup(work, method, name) for title, method in ways.items()}
     _write(path, [{"title": title, "training": training, "cases": cases} for title, cases in scored.items()])
-
-
-def _fixed_method(title: str) -> Method:
-    return methods.ivtcg if title == "IVTCG" else methods.networks([load_model(name) for name in SHIPPED[title]])
 
 
 def _path(work: Path, kind: str, title: str, name: str) -> Path:

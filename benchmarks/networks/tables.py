@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.networks.cases import OBJECTS
 from benchmarks.networks.entries import ENTRIES
-from benchmarks.networks.scoring import SHIPPED
+from benchmarks.networks.methods import SHIPPED_TITLES
 
 Row = dict[str, Any]
 
@@ -51,7 +51,7 @@ def _paper_table(work: Path, heading: str, figures: dict[str, str], wanted: Call
 
 
 def _read(work: Path, kind: str) -> tuple[dict[str, list[Row]], dict[str, list[Row]]]:
-    cases: dict[str, list[Row]] = {title: [] for title in (*SHIPPED, *(entry.title for entry in ENTRIES))}
+    cases: dict[str, list[Row]] = {title: [] for title in (*SHIPPED_TITLES, *(entry.title for entry in ENTRIES))}
     trainings = defaultdict(list)
     for path in sorted((work / "scores").glob(f"{kind}-*.json")):
         for result in json.loads(path.read_text()):

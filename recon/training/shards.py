@@ -110,7 +110,8 @@ def simulate(
         solved = [fine.solve(fine.grid.source_at(emitter.points_mm)) for emitter in emitters]
         return [(fine.exitance(field), fine.grid.resample(field, labels).array) for field in solved]
     if spec.light == "mcx":
-        runs = [simulate_mcx(labels, boundary, optics, emitter, packets, seed) for emitter in emitters]
+        # MCX compiles its kernel anew for each seed, so the dataset's own serves for all its sources.
+        runs = [simulate_mcx(labels, boundary, optics, emitter, packets, spec.seed % 2**30) for emitter in emitters]
         return [(run.exitance, run.fluence.array) for run in runs]
     walks = MonteCarlo(labels, boundary, smooth_skin=smooth_skin).run_each(
         optics, emitters, packets, seed=seed, fluence=True

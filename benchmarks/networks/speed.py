@@ -1,0 +1,50 @@
+"""How long each shipped network takes on the CPU: its forward pass, and all of `find_sources`."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from recon.bodies import REGIONS, procedural_mouse
+from recon.light.boundary import find_boundary
+from recon.light.diffusion import Diffusion
+from recon.light.grid import lay_cells
+from recon.light.optics import tissue_optics
+from recon.networks.channels import make_channels
+from recon.networks.files import SHIPPED, load_model
+from recon.networks.inference import find_sources, scene_and_light
+from recon.networks.layouts import whole_layout
+from recon.solvers.problem import Measurement, Problem
+
+
+def best_of_three_s(work: Callable[[], object]) -> float:
+    times_s = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        times_s.append(time.perf_counter() - started)
+    return min(times_s)
+
+
+@torch.inference_mode()
+def main() -> None:
+    for region in REGIONS:
+        labels, optics = procedural_mouse(1, 0.4, region), tissue_optics(680)
+        boundary = find_boundary(labels)
+        transport = Diffusion(lay_cells(labels, boundary), boundary, optics, smooth_skin=False)
+        power = transport.exitance(transport.solve(transport.grid.source_at(np.zeros((1, 3)))))
+        band = Measurement(680.0, power, np.ones(len(boundary), bool))
+        problem = Problem(labels, boundary, [band], {680.0: optics})
+        for model in map(load_model, SHIPPED):
+            scene, light = scene_and_light([model.design], problem, band, transport)
+            channels, promise = make_channels(model.design, scene, light)
+            batch = whole_layout(model.design, scene, promise).batch(channels)
+            forward_s = best_of_three_s(partial(model.network, batch))
+            whole_s = best_of_three_s(partial(find_sources, [model], problem))
+            print(f"{region:6} {model.name:7} forward pass {forward_s:.2f} s, with its physics {whole_s:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -15,7 +15,7 @@ from omt_station.config.schema import Station
 from omt_station.scans.index import ScanIndex
 from omt_station.service.audit import THE_SERVICE, AuditLog
 from omt_station.service.context import Service
-from omt_station.service.host.discovery import Card, announced, station_digest
+from omt_station.service.host.discovery import Card, announced, identity_of
 from omt_station.service.host.systemd import Notifier
 from omt_station.service.instrument.positioning import Positioner
 from omt_station.service.instrument.runner import Runner
@@ -70,8 +70,7 @@ def running(station: Station, data: Path, access: Access, port: int, speed: floa
         runner.start()
         stack.callback(runner.close, "aborted because the service was stopped")
         threading.Thread(target=service.index.search, name="index", daemon=True).start()
-        file, digest = station.file and str(station.file.resolve()), station_digest(station.model_dump_json())
-        card = Card(f"http://{LOOPBACK}:{listener.getsockname()[1]}", access.token, str(data), file, digest)
+        card = Card(f"http://{LOOPBACK}:{listener.getsockname()[1]}", access.token, str(data), *identity_of(station))
         stack.enter_context(announced(card))
         yield Running(service, card, web)
 

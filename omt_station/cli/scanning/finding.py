@@ -4,13 +4,13 @@ from pathlib import Path
 
 from omt_station.cli.output import note
 from omt_station.config.schema import Station
-from omt_station.service.host.discovery import Card, running_services, station_digest
+from omt_station.service.host.discovery import Card, identity_of, running_services
 from protocols.errors import InputError
 
 
 def service_for_run(station: Station, data: Path | None, sim_case: Path | None) -> Card | None:
     """The service keeps to its data folder. For what lies outside it, a simulated rig can be had a second time."""
-    file, digest = station.file and str(station.file.resolve()), station_digest(station.model_dump_json())
+    file, digest = identity_of(station)
     folder = str((data or station.data_folder).resolve())
     cards = [c for c in running_services() if c.station_file == file or (c.station_digest, c.data) == (digest, folder)]
     if not (card := min(cards, key=lambda each: each.data != folder, default=None)):

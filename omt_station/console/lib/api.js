@@ -50,7 +50,10 @@ export const fileLink = (path, parameters) => link(`/files/${encodePath(path)}`,
 
 export async function connect() {
   while (!station.name) {
-    await get("/station").then((facts) => Object.assign(station, facts), () => pause(1000));
+    await get("/station").then(
+      (facts) => Object.assign(station, facts),
+      () => pause(1000),
+    );
   }
   document.title = `${station.simulated ? "SIMULATED · " : ""}${station.name} · omt-station`;
 }

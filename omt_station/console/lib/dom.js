@@ -33,15 +33,37 @@ export const chip = (text, tone = "plain") => h("span", { class: `chip ${tone}` 
 export const notice = (tone, ...children) => h("div", { class: `notice ${tone}` }, children);
 
 export function table(headings, rows) {
-  const head = h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading))));
-  const body = h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))));
+  const head = h(
+    "thead",
+    {},
+    h(
+      "tr",
+      {},
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
+  const body = h(
+    "tbody",
+    {},
+    rows.map((cells) =>
+      h(
+        "tr",
+        {},
+        cells.map((cell) => h("td", {}, cell)),
+      ),
+    ),
+  );
   return h("div", { class: "scrolls" }, h("table", {}, head, body));
 }
 
 /** Pairs whose value is empty are left out. */
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value);
-  return h("dl", { class: "facts" }, given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl",
+    { class: "facts" },
+    given.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 /** Deaf while its action runs, and to the second click of a double click. If the action throws, it says why. */

@@ -6,15 +6,29 @@ import { duration, timeOfDay } from "../lib/words.js";
 
 function question(job) {
   const confirm = () => post(`/jobs/${job.id}/confirm`, { question: job.question });
-  const answers = row(button("That is done: go on", confirm, { kind: "primary" }), button("Cancel", () => post(`/jobs/${job.id}/stop`)));
+  const answers = row(
+    button("That is done: go on", confirm, { kind: "primary" }),
+    button("Cancel", () => post(`/jobs/${job.id}/stop`)),
+  );
   return notice("warn", h("p", {}, `${job.question} Then close the door.`), answers);
 }
 
 export function jobProgress(signal) {
-  const [title, activity, count, left, ends] = [h("h2"), h("strong"), h("span", { class: "quiet" }), h("strong"), h("span", { class: "quiet" })];
+  const [title, activity, count, left, ends] = [
+    h("h2"),
+    h("strong"),
+    h("span", { class: "quiet" }),
+    h("strong"),
+    h("span", { class: "quiet" }),
+  ];
   const bar = h("progress", { max: 1, "aria-label": "Progress" });
   const [asking, notes] = [h("div", { role: "status" }), h("ul", { class: "quiet" })];
-  const doing = h("div", {}, h("div", { class: "progress-words" }, h("div", {}, activity, count), h("div", {}, left, ends)), bar);
+  const doing = h(
+    "div",
+    {},
+    h("div", { class: "progress-words" }, h("div", {}, activity, count), h("div", {}, left, ends)),
+    bar,
+  );
   watch((status) => {
     const job = runningJob(status);
     if (!job) return;
@@ -28,7 +42,19 @@ export function jobProgress(signal) {
     if (frames) bar.value = 1 - leftS / job.duration_s;
     else bar.removeAttribute("value");
   }, signal);
-  onChange(({ job }) => [job?.id, job?.question], ({ job }) => put(asking, job?.question && question(job)), signal);
-  onChange(({ job }) => job?.notes, ({ job }) => put(notes, job?.notes.map((note) => h("li", {}, note))), signal);
+  onChange(
+    ({ job }) => [job?.id, job?.question],
+    ({ job }) => put(asking, job?.question && question(job)),
+    signal,
+  );
+  onChange(
+    ({ job }) => job?.notes,
+    ({ job }) =>
+      put(
+        notes,
+        job?.notes.map((note) => h("li", {}, note)),
+      ),
+    signal,
+  );
   return h("section", { class: "card job" }, title, asking, doing, notes);
 }

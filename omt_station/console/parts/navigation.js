@@ -34,7 +34,12 @@ function themeSwitch() {
 }
 
 export function navigation(views) {
-  const name = h("input", { value: operator.get(), maxlength: 100, placeholder: "your name", oninput: () => operator.set(name.value) });
+  const name = h("input", {
+    value: operator.get(),
+    maxlength: 100,
+    placeholder: "your name",
+    oninput: () => operator.set(name.value),
+  });
   return h(
     "nav",
     {},

@@ -62,7 +62,10 @@ function deadMansCover() {
 async function stop() {
   try {
     const report = await send("POST", "/stop", undefined, { priority: "high", signal: AbortSignal.timeout(20000) });
-    toast(report.is_safe ? "Stopped. Everything is switched off." : report.faults.join(" "), report.is_safe ? "good" : "bad");
+    toast(
+      report.is_safe ? "Stopped. Everything is switched off." : report.faults.join(" "),
+      report.is_safe ? "good" : "bad",
+    );
   } catch {
     toast("STOP DID NOT REACH THE STATION. Switch the X-rays and the laser off at the instrument.");
   }
@@ -90,8 +93,19 @@ export function safetyBar() {
   return h(
     "div",
     { class: "safety-bar" },
-    h("div", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), h("div", {}, h("strong", {}, "omt-station"), name), simulated),
+    h(
+      "div",
+      { class: "brand" },
+      h("img", { src: "icon.svg", alt: "" }),
+      h("div", {}, h("strong", {}, "omt-station"), name),
+      simulated,
+    ),
     h("div", { class: "lamps" }, lamps, deadMansCover()),
-    h("button", { type: "button", class: "stop", "aria-keyshortcuts": "Alt+S", onclick: stop }, "Stop", h("kbd", { "aria-hidden": "true" }, "Alt+S")),
+    h(
+      "button",
+      { type: "button", class: "stop", "aria-keyshortcuts": "Alt+S", onclick: stop },
+      "Stop",
+      h("kbd", { "aria-hidden": "true" }, "Alt+S"),
+    ),
   );
 }

@@ -16,6 +16,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from omt_station.config.schema import Station
 
 INSTALLED_FOLDER = Path("/run/omt-station")
 LOCKED_WITHIN_S = 60
@@ -35,8 +39,10 @@ class Card:
         return f"{self.url}/?token={self.token}"
 
 
-def station_digest(station_json: str) -> str:
-    return hashlib.sha256(station_json.encode()).hexdigest()
+def identity_of(station: "Station") -> tuple[str | None, str]:
+    """A card's `station_file` and `station_digest`."""
+    file = str(station.file.resolve()) if station.file else None
+    return file, hashlib.sha256(station.model_dump_json().encode()).hexdigest()
 
 
 @contextmanager
@@ -65,7 +71,7 @@ def announced(card: Card) -> Iterator[None]:
 
 def running_services() -> list[Card]:
     """Those that this user may use: their own, newest first, then the installed one."""
-    cards = []
+    cards: list[Card] = []
     for folder in (_own_folder(), INSTALLED_FOLDER):
         with suppress(OSError):
             if _is_trusted(folder):

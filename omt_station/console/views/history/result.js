@@ -6,19 +6,36 @@ import { fixed, VERDICT_TONES } from "../../lib/words.js";
 import { figures } from "./figures.js";
 import { volumeViewer, webGl } from "./viewer.js";
 
-const NOT_A_SIZE = "The size of the spot is not a measurement: a small bright source and a larger dim one give the same light outside.";
-const TOO_SLOW = "These are fixed planes while the rig is in use: without a graphics card, the 3D viewer would hold up Stop.";
+const NOT_A_SIZE =
+  "The size of the spot is not a measurement: a small bright source and a larger dim one give the same light outside.";
+const TOO_SLOW =
+  "These are fixed planes while the rig is in use: without a graphics card, the 3D viewer would hold up Stop.";
 
-const list = (texts, props) => texts.length > 0 && h("ul", props, texts.map((text) => h("li", {}, text)));
+const list = (texts, props) =>
+  texts.length > 0 &&
+  h(
+    "ul",
+    props,
+    texts.map((text) => h("li", {}, text)),
+  );
 
 function sourceTable({ result, words }) {
   const band = result.power_band_nm ? ` at ${result.power_band_nm} nm` : "";
   const rows = result.sources.map((source, index) => {
     const { position, power, extras } = words.sources[index];
-    return [index + 1, source.tissue, position, `${source.radius95_mm.toFixed(2)} mm`, [power, extras.map((extra) => quiet(extra))]];
+    return [
+      index + 1,
+      source.tissue,
+      position,
+      `${source.radius95_mm.toFixed(2)} mm`,
+      [power, extras.map((extra) => quiet(extra))],
+    ];
   });
   const strength = result.modality === "fmt" ? "Yield" : "Power";
-  return rows.length > 0 && table(["Source", "Organ", "Position (x, y, z)", "Within (95 %)", `${strength}${band} (range)`], rows);
+  return (
+    rows.length > 0 &&
+    table(["Source", "Organ", "Position (x, y, z)", "Within (95 %)", `${strength}${band} (range)`], rows)
+  );
 }
 
 function readingTable({ result, words }) {
@@ -29,7 +46,9 @@ function readingTable({ result, words }) {
     words.fluxes[index],
     reading.peak_radiance?.toPrecision(3),
   ]);
-  return rows.length > 0 && table(["Time", "Angle", "Filter", "Total flux", `Peak radiance, ${result.radiance_unit}`], rows);
+  return (
+    rows.length > 0 && table(["Time", "Angle", "Filter", "Total flux", `Peak radiance, ${result.radiance_unit}`], rows)
+  );
 }
 
 function verdict(scan) {
@@ -52,7 +71,9 @@ async function fillPictures(scan, volume, camera, signal) {
     put(volume, figures(sources.length ? sources : anatomy), quiet(why));
   };
   const showViewer = () =>
-    volumeViewer(volume, scan, signal).catch((error) => signal.aborted || showPlanes(`The 3D viewer failed (${error.message}).`));
+    volumeViewer(volume, scan, signal).catch(
+      (error) => signal.aborted || showPlanes(`The 3D viewer failed (${error.message}).`),
+    );
   if (scan.files.ct) {
     const drawnBy = webGl();
     if (!drawnBy) showPlanes("This browser has no WebGL, so these are fixed planes.");
@@ -69,5 +90,9 @@ export function resultCards(scan, signal) {
   const hasSources = scan.result.sources.length > 0;
   camera.hidden = true;
   fillPictures(scan, volume, camera, signal);
-  return [verdict(scan), scan.files.ct && card(hasSources ? "Where the light came from" : "CT", volume, hasSources && quiet(NOT_A_SIZE)), camera];
+  return [
+    verdict(scan),
+    scan.files.ct && card(hasSources ? "Where the light came from" : "CT", volume, hasSources && quiet(NOT_A_SIZE)),
+    camera,
+  ];
 }

@@ -8,23 +8,36 @@ import { unfinishedNotice } from "../../parts/unfinished.js";
 import { scanPanels } from "../index.js";
 import { resultCards } from "./result.js";
 
-const DOWNLOADS = { report: "Report", result: "Result (JSON)", source: "Source (NIfTI)", ct: "CT (NIfTI)", labels: "Tissues (NIfTI)" };
+const DOWNLOADS = {
+  report: "Report",
+  result: "Result (JSON)",
+  source: "Source (NIfTI)",
+  ct: "CT (NIfTI)",
+  labels: "Tissues (NIfTI)",
+};
 
 const ticketOf = (status, id) => status?.reconstructions.find(({ scan }) => scan === id);
 
 function reconstructing(scan, signal) {
   const stage = h("span");
   watch((status) => put(stage, ticketOf(status, scan.id)?.stage || "Waiting for its turn"), signal);
-  return notice("busy", h("p", {}, h("strong", {}, "Reconstructing. "), stage, "…"), h("progress", { "aria-label": "Reconstructing" }));
+  return notice(
+    "busy",
+    h("p", {}, h("strong", {}, "Reconstructing. "), stage, "…"),
+    h("progress", { "aria-label": "Reconstructing" }),
+  );
 }
 
 function state(scan, reload, signal) {
-  if (scan.status === "running") return notice("busy", h("p", {}, "This scan is running."), h("a", { class: "button", href: "#/scan" }, "Watch it"));
+  if (scan.status === "running")
+    return notice("busy", h("p", {}, "This scan is running."), h("a", { class: "button", href: "#/scan" }, "Watch it"));
   if (scan.status !== "completed") return unfinishedNotice(scan);
   const failure = scan.reconstruction?.failure;
   if (scan.reconstruction && !failure) return reconstructing(scan, signal);
   if (!scan.can_be_reconstructed || (scan.result && !failure)) return null;
-  const text = failure ? `The reconstruction failed, but the scan is whole. ${sentence(failure)}` : "This scan has not been reconstructed.";
+  const text = failure
+    ? `The reconstruction failed, but the scan is whole. ${sentence(failure)}`
+    : "This scan has not been reconstructed.";
   const reconstruct = () => post(`/scans/${encodePath(scan.id)}/reconstruct`).then(reload);
   return notice(failure ? "bad" : "plain", h("p", {}, text), button("Reconstruct", reconstruct));
 }
@@ -35,7 +48,8 @@ function particulars(scan) {
   return card(
     "Particulars",
     facts({
-      Injected: injected && `${moment(injected)}, ${Math.abs(minutes)} min ${minutes < 0 ? "after" : "before"} the start`,
+      Injected:
+        injected && `${moment(injected)}, ${Math.abs(minutes)} min ${minutes < 0 ? "after" : "before"} the start`,
       Anaesthetic: anaesthetic,
       Operator: operator,
       Notes: notes,
@@ -49,8 +63,12 @@ function particulars(scan) {
 
 function downloads({ files }) {
   const offered = Object.entries(DOWNLOADS).filter(([role]) => files[role]);
-  const links = offered.map(([role, title]) => h("a", { class: "button", href: fileLink(files[role], { download: true }), download: true }, `↓ ${title}`));
-  const report = files.report && h("a", { class: "button", href: fileLink(files.report), target: "_blank", rel: "noopener" }, "Open the report");
+  const links = offered.map(([role, title]) =>
+    h("a", { class: "button", href: fileLink(files[role], { download: true }), download: true }, `↓ ${title}`),
+  );
+  const report =
+    files.report &&
+    h("a", { class: "button", href: fileLink(files.report), target: "_blank", rel: "noopener" }, "Open the report");
   return links.length > 0 && card("Downloads", row(report, links));
 }
 
@@ -63,10 +81,21 @@ export function scanPage(root, id, signal) {
     if (signal.aborted) return;
     drawn = new AbortController();
     known = JSON.stringify(scan);
-    const title = h("h1", {}, scan.subject, h("span", { class: "quiet" }, `${scan.protocol} · ${moment(scan.started)}`));
+    const title = h(
+      "h1",
+      {},
+      scan.subject,
+      h("span", { class: "quiet" }, `${scan.protocol} · ${moment(scan.started)}`),
+    );
     put(
       root,
-      h("div", { class: "title" }, title, chip(scan.status, STATUS_TONES[scan.status]), scan.simulated && h("span", { class: "simulated" }, "SIMULATED")),
+      h(
+        "div",
+        { class: "title" },
+        title,
+        chip(scan.status, STATUS_TONES[scan.status]),
+        scan.simulated && h("span", { class: "simulated" }, "SIMULATED"),
+      ),
       scan.faults.map((fault) => notice("bad", `FAULT: ${fault}`)),
       state(scan, reload, drawn.signal),
       scan.result && resultCards(scan, drawn.signal),

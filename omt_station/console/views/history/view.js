@@ -11,7 +11,13 @@ let lastSearch = "";
 
 function list(root, signal) {
   let limit = PAGE;
-  const search = h("input", { type: "search", value: lastSearch, maxlength: 200, "aria-label": "Search", placeholder: "Search by subject, protocol, date, status or notes" });
+  const search = h("input", {
+    type: "search",
+    value: lastSearch,
+    maxlength: 200,
+    "aria-label": "Search",
+    placeholder: "Search by subject, protocol, date, status or notes",
+  });
   const [count, found] = [h("span", { class: "quiet", role: "status" }), h("div", { class: "stack" })];
   const showMore = () => {
     limit += PAGE;
@@ -21,7 +27,11 @@ function list(root, signal) {
     () => get("/scans", { search: (lastSearch = search.value), limit }),
     ({ scans, total }) => {
       setText(count, total === 1 ? "1 scan" : `${total} scans`);
-      put(found, total ? scanTable(scans) : quiet("No scan was found."), total > scans.length && button("Show more", showMore));
+      put(
+        found,
+        total ? scanTable(scans) : quiet("No scan was found."),
+        total > scans.length && button("Show more", showMore),
+      );
     },
     (error) => put(found, quiet(error.message)),
   );

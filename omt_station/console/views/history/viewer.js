@@ -18,9 +18,15 @@ const OPTIONS = {
   logLevel: "error",
 };
 
+const DIRECTIONS = "x grows to the left, y downwards or to the left, and z upwards.";
 // Left, top, width and height of each tile, as fractions of the canvas.
 const VIEWS = {
-  "Planes and 3D": { AXIAL: [0, 0, 0.3, 1], CORONAL: [0.31, 0, 0.18, 1], SAGITTAL: [0.5, 0, 0.18, 1], RENDER: [0.69, 0, 0.31, 1] },
+  "Planes and 3D": {
+    AXIAL: [0, 0, 0.3, 1],
+    CORONAL: [0.31, 0, 0.18, 1],
+    SAGITTAL: [0.5, 0, 0.18, 1],
+    RENDER: [0.69, 0, 0.31, 1],
+  },
   "x–y plane": { AXIAL: [0, 0, 1, 1] },
   "x–z plane": { CORONAL: [0, 0, 1, 1] },
   "y–z plane": { SAGITTAL: [0, 0, 1, 1] },
@@ -35,7 +41,9 @@ function loadLibrary() {
       library = null;
       reject(new Error("NiiVue did not load"));
     };
-    document.head.append(h("script", { src: "vendor/niivue/niivue.umd.js", onload: () => resolve(window.niivue), onerror }));
+    document.head.append(
+      h("script", { src: "vendor/niivue/niivue.umd.js", onload: () => resolve(window.niivue), onerror }),
+    );
   });
   return library;
 }
@@ -45,7 +53,9 @@ const release = (context) => context?.getExtension("WEBGL_lose_context")?.loseCo
 /** "hardware", "software" or null. */
 export function webGl() {
   const context = h("canvas").getContext("webgl2");
-  const renderer = context?.getParameter(context.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? context.RENDERER);
+  const renderer = context?.getParameter(
+    context.getExtension("WEBGL_debug_renderer_info")?.UNMASKED_RENDERER_WEBGL ?? context.RENDERER,
+  );
   release(context);
   return context && (/swiftshader|llvmpipe|software/i.test(renderer) ? "software" : "hardware");
 }
@@ -58,7 +68,13 @@ async function layers({ id, files, result }) {
   const [low, high] = WINDOWS["Soft tissue"].map((times) => times * SOFT_TISSUE_PER_MM);
   const [ct, light] = await Promise.all([
     NVImage.loadFromUrl({ url: link(`/overview/${encodePath(id)}`), name: "ct.nii", colormap: "gray" }),
-    result.sources.length > 0 && NVImage.loadFromUrl({ url: fileLink(files.source), name: "source.nii.gz", colormap: "warm", ignoreZeroVoxels: true }),
+    result.sources.length > 0 &&
+      NVImage.loadFromUrl({
+        url: fileLink(files.source),
+        name: "source.nii.gz",
+        colormap: "warm",
+        ignoreZeroVoxels: true,
+      }),
   ]);
   Object.assign(ct, { cal_min: low, cal_max: high });
   return light ? [ct, Object.assign(light, { cal_min: 0.03 * light.global_max, cal_max: light.global_max })] : [ct];
@@ -66,12 +82,18 @@ async function layers({ id, files, result }) {
 
 function setView(viewer, name) {
   const { SLICE_TYPE } = window.niivue;
-  viewer.setCustomLayout(Object.entries(VIEWS[name]).map(([type, position]) => ({ sliceType: SLICE_TYPE[type], position })));
+  viewer.setCustomLayout(
+    Object.entries(VIEWS[name]).map(([type, position]) => ({ sliceType: SLICE_TYPE[type], position })),
+  );
 }
 
 function controls(viewer, sources, goTo) {
   const choice = (label, names, act) =>
-    h("select", { "aria-label": label, onchange: ({ target }) => act(target.value) }, names.map((name) => h("option", {}, name)));
+    h(
+      "select",
+      { "aria-label": label, onchange: ({ target }) => act(target.value) },
+      names.map((name) => h("option", {}, name)),
+    );
   const setWindow = (name) => {
     [viewer.volumes[0].cal_min, viewer.volumes[0].cal_max] = WINDOWS[name].map((times) => times * SOFT_TISSUE_PER_MM);
     viewer.updateGLVolume();
@@ -84,9 +106,13 @@ function controls(viewer, sources, goTo) {
 }
 
 export async function volumeViewer(root, scan, signal) {
-  const canvas = h("canvas", { tabindex: 0, role: "img", "aria-label": "The source over the CT, in three planes and in 3D" });
+  const canvas = h("canvas", {
+    tabindex: 0,
+    role: "img",
+    "aria-label": "The source over the CT, in three planes and in 3D",
+  });
   const [tools, position] = [row(), h("output", { class: "quiet", "aria-label": "Crosshair" }, "Loading the volume…")];
-  put(root, h("div", { class: "viewer" }, canvas), row(tools, position));
+  put(root, h("div", { class: "viewer" }, canvas), row(tools, h("span", { class: "quiet" }, DIRECTIONS), position));
   const volumes = await layers(scan);
   if (signal.aborted) return;
   const viewer = new window.niivue.Niivue(OPTIONS);
@@ -97,7 +123,13 @@ export async function volumeViewer(root, scan, signal) {
   await viewer.attachToCanvas(canvas, false);
   setView(viewer, "Planes and 3D");
   for (const volume of volumes) viewer.addVolume(volume);
-  viewer.onLocationChange = ({ mm }) => setText(position, `Crosshair at (${flipped(mm).map((each) => fixed(each, 1)).join(", ")}) mm`);
+  viewer.onLocationChange = ({ mm }) =>
+    setText(
+      position,
+      `Crosshair at (${flipped(mm)
+        .map((each) => fixed(each, 1))
+        .join(", ")}) mm`,
+    );
   const goTo = (source) => {
     if (source) viewer.scene.crosshairPos = viewer.mm2frac(flipped(source.centre_mm));
     viewer.createOnLocationChange();

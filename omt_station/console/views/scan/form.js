@@ -35,11 +35,19 @@ export async function scanForm(signal) {
     injected: draftInput("injected", { maxlength: 32, placeholder: "hh:mm" }),
     notes: draftInput("notes", { maxlength: 2000 }),
   };
-  const anaesthetic = h("input", { value: lastAnaesthetic.get(), maxlength: 200, placeholder: "such as isoflurane 2 %" });
+  const anaesthetic = h("input", {
+    value: lastAnaesthetic.get(),
+    maxlength: 200,
+    placeholder: "such as isoflurane 2 %",
+  });
   const isotope = h("input", { maxlength: 16 });
   const [confirmed, question] = [h("input", { type: "checkbox" }), h("span")];
   const [isotopeField, confirmation] = [field("Isotope", isotope), h("label", { class: "check" }, confirmed, question)];
-  const [description, summary, hindrance] = [h("p", { class: "quiet" }), h("div"), h("p", { class: "problem", role: "status" })];
+  const [description, summary, hindrance] = [
+    h("p", { class: "quiet" }),
+    h("div"),
+    h("p", { class: "problem", role: "status" }),
+  ];
   let plan = null;
 
   const order = () => ({ protocol: protocol.value, isotope: isotope.value.trim() || null });
@@ -50,7 +58,11 @@ export async function scanForm(signal) {
     confirmed.checked = false;
     setText(question, planned?.confirmation ?? "");
   };
-  const replan = latestOnly(() => post("/plan", order()), showPlan, (error) => showPlan(null, error.message));
+  const replan = latestOnly(
+    () => post("/plan", order()),
+    showPlan,
+    (error) => showPlan(null, error.message),
+  );
   const choose = () => {
     plan = null;
     lastProtocol.set(protocol.value);
@@ -69,16 +81,20 @@ export async function scanForm(signal) {
     if (endedJob.status === "completed") for (const name in draft) inputs[name].value = draft[name] = "";
   };
   const setInjected = (text) => (inputs.injected.value = draft.injected = text);
-  const start = button("Start scan", async () => {
-    if (!inputs.subject.reportValidity() || !plan) return;
-    lastAnaesthetic.set(anaesthetic.value);
-    const particulars = { ...draft, injected: draft.injected.trim() || null, anaesthetic: anaesthetic.value };
-    const confirming = { chamber_confirmed: confirmed.checked, request_id: requestId };
-    const job = await post("/scans", { ...order(), ...particulars, ...confirming });
-    if (job.status === "running") return;
-    moveOn(job);
-    throw new Error(`The ${job.title} has already run. Check the subject, and start again.`);
-  }, { kind: "primary large" });
+  const start = button(
+    "Start scan",
+    async () => {
+      if (!inputs.subject.reportValidity() || !plan) return;
+      lastAnaesthetic.set(anaesthetic.value);
+      const particulars = { ...draft, injected: draft.injected.trim() || null, anaesthetic: anaesthetic.value };
+      const confirming = { chamber_confirmed: confirmed.checked, request_id: requestId };
+      const job = await post("/scans", { ...order(), ...particulars, ...confirming });
+      if (job.status === "running") return;
+      moveOn(job);
+      throw new Error(`The ${job.title} has already run. Check the subject, and start again.`);
+    },
+    { kind: "primary large" },
+  );
 
   watch((status) => {
     const [text, blocks] = plan && status ? obstacle(plan, status) : ["", true];
@@ -86,7 +102,11 @@ export async function scanForm(signal) {
     start.disabled = blocks || Boolean(plan.confirmation && !confirmed.checked);
     if (status?.job?.request_id === requestId && status.job.status !== "running") moveOn(status.job);
   }, signal);
-  onChange(({ position }) => position.lift, () => plan && replan(), signal);
+  onChange(
+    ({ position }) => position.lift,
+    () => plan && replan(),
+    signal,
+  );
 
   const element = h(
     "section",
@@ -94,7 +114,11 @@ export async function scanForm(signal) {
     h("h2", {}, "2 · Scan"),
     row(field("Subject", inputs.subject), field("Protocol", protocol), isotopeField),
     description,
-    row(field("Injected at", inputs.injected), button("Now", () => setInjected(timeOfDay(new Date()))), field("Anaesthetic", anaesthetic)),
+    row(
+      field("Injected at", inputs.injected),
+      button("Now", () => setInjected(timeOfDay(new Date()))),
+      field("Anaesthetic", anaesthetic),
+    ),
     field("Notes", inputs.notes),
     summary,
     confirmation,

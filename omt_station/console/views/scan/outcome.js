@@ -6,8 +6,13 @@ import { scanAddress } from "../../parts/scan-table.js";
 import { unfinishedNotice } from "../../parts/unfinished.js";
 
 function finished(scan) {
-  const open = h("a", { class: "button", href: scanAddress(scan.id) }, scan.result ? "Open the result" : "Open the scan");
-  const say = (tone, text) => notice(tone, h("p", {}, h("strong", {}, `${scan.subject}: scan completed. `), text), open);
+  const open = h(
+    "a",
+    { class: "button", href: scanAddress(scan.id) },
+    scan.result ? "Open the result" : "Open the scan",
+  );
+  const say = (tone, text) =>
+    notice(tone, h("p", {}, h("strong", {}, `${scan.subject}: scan completed. `), text), open);
   if (scan.reconstruction?.state === "failed") return say("bad", "Its reconstruction failed.");
   if (scan.reconstruction) return say("busy", "It is being reconstructed. The next animal can start now.");
   return scan.result ? say(VERDICT_TONES[scan.result.verdict], sentence(scan.words.headline)) : say("good", "");

@@ -11,7 +11,11 @@ export function planSummary(plan) {
       "div",
       { class: "figures" },
       figure("Duration", duration(plan.duration_s), plan.uses_laser ? "uses the laser" : ""),
-      figure("X-ray exposure", plan.xray_s ? duration(plan.xray_s) : "None", plan.xray_s ? `${plan.xray_mas.toFixed(1)} mAs` : ""),
+      figure(
+        "X-ray exposure",
+        plan.xray_s ? duration(plan.xray_s) : "None",
+        plan.xray_s ? `${plan.xray_mas.toFixed(1)} mAs` : "",
+      ),
       figure("Frames", plan.frames, `${Math.ceil(plan.size_mb)} MB`),
     ),
     h("details", {}, h("summary", {}, "Steps"), table(["Step", "Frames", "Time", "Settings"], steps)),
@@ -22,7 +26,9 @@ export function planSummary(plan) {
 export function obstacle(plan, { rig, readings: { camera, door_closed: isClosed, tube } }) {
   if (rig !== "ready") return ["The rig is not available.", true];
   if (isClosed === false) return ["Close the door.", true];
-  if (plan.xray_s && tube?.state === "needs_warm_up") return ["The X-ray tube must be warmed up first: see Upkeep.", true];
-  if (plan.uses_camera && camera && camera.state !== "stabilized") return ["The camera is not cold yet. The scan will wait for it.", false];
+  if (plan.xray_s && tube?.state === "needs_warm_up")
+    return ["The X-ray tube must be warmed up first: see Upkeep.", true];
+  if (plan.uses_camera && camera && camera.state !== "stabilized")
+    return ["The camera is not cold yet. The scan will wait for it.", false];
   return ["", false];
 }

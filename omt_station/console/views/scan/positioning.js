@@ -17,8 +17,16 @@ const AXES = {
 function axisRow(axis, jog, signal) {
   const { title, hint } = AXES[axis];
   const value = h("output", { "aria-label": `${title} position` });
-  const step = (sign, text, word) => h("button", { type: "button", "aria-label": `${title} ${word}`, onclick: () => jog(axis, sign) }, text);
-  const element = h("div", { class: "axis" }, h("span", {}, title, h("kbd", {}, hint)), step(-1, "−", "down"), value, step(1, "+", "up"));
+  const step = (sign, text, word) =>
+    h("button", { type: "button", "aria-label": `${title} ${word}`, onclick: () => jog(axis, sign) }, text);
+  const element = h(
+    "div",
+    { class: "axis" },
+    h("span", {}, title, h("kbd", {}, hint)),
+    step(-1, "−", "down"),
+    value,
+    step(1, "+", "up"),
+  );
   watch((status) => {
     if (!status) return;
     const position = status.position[axis];
@@ -41,20 +49,32 @@ function jogByKeys(jog) {
 
 export function positioning(subject, signal) {
   let isLive = false;
-  const size = h("select", { "aria-label": "Step" }, Object.entries(STEPS).map(([name, { mm, degrees }]) =>
-    h("option", { value: name, selected: name === "Medium" }, `${mm} mm, ${degrees}°`)));
+  const size = h(
+    "select",
+    { "aria-label": "Step" },
+    Object.entries(STEPS).map(([name, { mm, degrees }]) =>
+      h("option", { value: name, selected: name === "Medium" }, `${mm} mm, ${degrees}°`),
+    ),
+  );
   const jog = (axis, sign) => {
     const by = sign * STEPS[size.value][axis === "rotation" ? "degrees" : "mm"];
     if (isLive) post("/position/jog", { axis, by }).catch((error) => toast(error.message));
   };
   const toggle = button("", () => (isLive ? send("DELETE", "/preview") : post("/preview", { subject: subject() })));
-  const picture = liveFrame("photo", "The preview switches the white light on, and brings the stages to the position shown.", signal);
+  const picture = liveFrame(
+    "photo",
+    "The preview switches the white light on, and brings the stages to the position shown.",
+    signal,
+  );
   const state = quiet();
   const controls = h(
     "fieldset",
     { "aria-label": "Jog" },
     Object.keys(AXES).map((axis) => axisRow(axis, jog, signal)),
-    row(size, button("Centre", () => post("/position/centre"))),
+    row(
+      size,
+      button("Centre", () => post("/position/centre")),
+    ),
   );
 
   watch((status) => {
@@ -67,7 +87,11 @@ export function positioning(subject, signal) {
   }, signal);
   const problem = h("p", { class: "problem", role: "alert" });
   const hasFailed = (job) => job?.kind === "preview" && ["failed", "refused"].includes(job.status);
-  onChange(({ job }) => [job?.id, job?.status], ({ job }) => setText(problem, hasFailed(job) ? sentence(job.reason) : ""), signal);
+  onChange(
+    ({ job }) => [job?.id, job?.status],
+    ({ job }) => setText(problem, hasFailed(job) ? sentence(job.reason) : ""),
+    signal,
+  );
 
   return h(
     "section",

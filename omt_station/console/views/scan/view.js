@@ -16,18 +16,36 @@ const RECENT_SCANS = 10;
 async function unreadiness() {
   const [calibrations, check] = await Promise.all([get("/calibrations"), get("/daily-check")]);
   const missing = calibrations.filter(({ origin }) => origin === "nominal").map(({ kind }) => kind);
-  const texts = [missing.length && `Not calibrated: ${missing.join(", ")}.`, check?.passed === false && "The last daily check failed."];
+  const texts = [
+    missing.length && `Not calibrated: ${missing.join(", ")}.`,
+    check?.passed === false && "The last daily check failed.",
+  ];
   const text = texts.filter(Boolean).join(" ");
-  return text && notice("warn", h("p", {}, `${text} Results may be unreliable.`), h("a", { class: "button", href: "#/upkeep" }, "Open Upkeep"));
+  return (
+    text &&
+    notice(
+      "warn",
+      h("p", {}, `${text} Results may be unreliable.`),
+      h("a", { class: "button", href: "#/upkeep" }, "Open Upkeep"),
+    )
+  );
 }
 
 async function render(root, { signal }) {
   const form = await scanForm(signal);
   const preparing = h("div", { class: "columns" }, positioning(form.subject, signal), form.element);
-  const scanning = h("div", { class: "stack", hidden: true }, jobProgress(signal), card("Live frames", liveFrames(signal)));
+  const scanning = h(
+    "div",
+    { class: "stack", hidden: true },
+    jobProgress(signal),
+    card("Live frames", liveFrames(signal)),
+  );
   const [outcome, recent] = [h("div", { role: "status" }), h("div")];
   const readiness = h("div", { role: "status" });
-  unreadiness().then((warning) => put(readiness, warning), (error) => put(readiness, notice("warn", error.message)));
+  unreadiness().then(
+    (warning) => put(readiness, warning),
+    (error) => put(readiness, notice("warn", error.message)),
+  );
   root.append(readiness, outcome, preparing, scanning, card("Recent scans", recent));
 
   watch((status) => {

@@ -17,14 +17,21 @@ function state({ origin, made, problem }) {
 }
 
 function details({ kind, origin, figures, steps }) {
-  const named = Object.fromEntries(Object.entries(figures).map(([name, value]) => [name.replaceAll("_", " "), String(value)]));
+  const named = Object.fromEntries(
+    Object.entries(figures).map(([name, value]) => [name.replaceAll("_", " "), String(value)]),
+  );
   return h(
     "details",
     {},
     h("summary", {}, origin === "measured" ? "Steps and figures" : "Steps"),
-    h("ol", {}, steps.map((step) => h("li", {}, step))),
+    h(
+      "ol",
+      {},
+      steps.map((step) => h("li", {}, step)),
+    ),
     facts(named),
-    origin === "measured" && h("a", { href: link(`/calibrations/${kind}/residuals`), target: "_blank", rel: "noopener" }, "Residual plots"),
+    origin === "measured" &&
+      h("a", { href: link(`/calibrations/${kind}/residuals`), target: "_blank", rel: "noopener" }, "Residual plots"),
   );
 }
 

@@ -9,19 +9,35 @@ const passMark = (passed) => chip(passed ? "pass" : "FAIL", passed ? "good" : "b
 function state(latest) {
   if (!latest) return chip("never done", "warn");
   const isToday = new Date(latest.made).toDateString() === new Date().toDateString();
-  return chip(`${latest.passed ? "passed" : "FAILED"} · ${moment(latest.made)}`, latest.passed ? (isToday ? "good" : "warn") : "bad");
+  return chip(
+    `${latest.passed ? "passed" : "FAILED"} · ${moment(latest.made)}`,
+    latest.passed ? (isToday ? "good" : "warn") : "bad",
+  );
 }
 
 export async function dailyCheck() {
   const latest = await get("/daily-check");
-  const rows = latest?.checks.map(({ title, value, limit, unit, passed, advice }) => [title, amount(value, unit), amount(limit, unit), passMark(passed), advice]);
+  const rows = latest?.checks.map(({ title, value, limit, unit, passed, advice }) => [
+    title,
+    amount(value, unit),
+    amount(limit, unit),
+    passMark(passed),
+    advice,
+  ]);
   return card(
     ["2 · Daily check", state(latest)],
     quiet("A few minutes with the marker phantom show whether the calibrations still hold."),
-    latest && h("details", { open: !latest.passed }, h("summary", {}, "Figures"), table(["Check", "Found", "Limit", "Result", "To do"], rows)),
+    latest &&
+      h(
+        "details",
+        { open: !latest.passed },
+        h("summary", {}, "Figures"),
+        table(["Check", "Found", "Limit", "Result", "To do"], rows),
+      ),
     row(
       button("Run the daily check…", () => post("/daily-check")),
-      latest && h("a", { class: "button", href: link("/daily-check/trends"), target: "_blank", rel: "noopener" }, "Trends"),
+      latest &&
+        h("a", { class: "button", href: link("/daily-check/trends"), target: "_blank", rel: "noopener" }, "Trends"),
     ),
   );
 }

@@ -19,30 +19,42 @@ const EMISSIONS_SHOWN = 12;
 
 function warmUp(signal) {
   const state = h("span");
-  const show = ({ readings: { tube } }) => put(state, chip(...(TUBE_STATES[tube?.state] ?? [tube ? "not ready" : "unknown", "bad"])));
+  const show = ({ readings: { tube } }) =>
+    put(state, chip(...(TUBE_STATES[tube?.state] ?? [tube ? "not ready" : "unknown", "bad"])));
   onChange(({ readings }) => readings.tube?.state, show, signal);
   return card(
     ["1 · Tube warm-up", state],
-    quiet("Needed after 8 hours without X-rays. It takes 15 minutes, or up to 2 hours after months, and the chamber must be empty."),
+    quiet(
+      "Needed after 8 hours without X-rays. It takes 15 minutes, or up to 2 hours after months, and the chamber must be empty.",
+    ),
     button("Warm up the tube…", () => post("/warm-up")),
   );
 }
 
 async function emissions() {
   const entries = (await get("/audit", { count: 500 })).filter(({ event }) => event === "emission");
-  const rows = entries.slice(0, EMISSIONS_SHOWN).map(({ time, source, on, title, operator, user }) => [
-    moment(time),
-    `${source === "xray" ? "X-rays" : "Laser"} ${on ? "on" : "off"}`,
-    title,
-    operator ? `${operator} (${user})` : user,
-  ]);
-  return card("Latest emissions", rows.length ? table(["When", "What", "For", "Asked by"], rows) : quiet("None lately."));
+  const rows = entries
+    .slice(0, EMISSIONS_SHOWN)
+    .map(({ time, source, on, title, operator, user }) => [
+      moment(time),
+      `${source === "xray" ? "X-rays" : "Laser"} ${on ? "on" : "off"}`,
+      title,
+      operator ? `${operator} (${user})` : user,
+    ]);
+  return card(
+    "Latest emissions",
+    rows.length ? table(["When", "What", "For", "Asked by"], rows) : quiet("None lately."),
+  );
 }
 
 function ending(job) {
   if (!KINDS.includes(job?.kind) || job.status === "running") return null;
-  if (job.findings.passed === false) return notice("bad", h("p", {}, "The daily check FAILED. The table says what to do."));
-  return notice(STATUS_TONES[job.status], h("p", {}, h("strong", {}, `${job.title}: ${job.status}. `), job.reason && sentence(job.reason)));
+  if (job.findings.passed === false)
+    return notice("bad", h("p", {}, "The daily check FAILED. The table says what to do."));
+  return notice(
+    STATUS_TONES[job.status],
+    h("p", {}, h("strong", {}, `${job.title}: ${job.status}. `), job.reason && sentence(job.reason)),
+  );
 }
 
 function render(root, { signal }) {
@@ -60,8 +72,15 @@ function render(root, { signal }) {
   }, signal);
   const refresh = ({ job }) => {
     put(last, ending(job));
-    for (const [place, make] of [[daily, dailyCheck], [calibrated, calibrations], [emitted, emissions]]) {
-      make().then((made) => put(place, made), (error) => put(place, notice("bad", error.message)));
+    for (const [place, make] of [
+      [daily, dailyCheck],
+      [calibrated, calibrations],
+      [emitted, emissions],
+    ]) {
+      make().then(
+        (made) => put(place, made),
+        (error) => put(place, notice("bad", error.message)),
+      );
     }
   };
   onChange(({ job }) => [job?.id, job?.status], refresh, signal);

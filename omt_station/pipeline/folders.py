@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from omt_station.files.durable import sync
+from omt_station.pipeline.job import STAGES_FOLDER
 from omt_station.pipeline.result import Result
 from omt_station.pipeline.writing import save, write_contents
 from omt_station.report.evidence import Evidence
@@ -24,7 +25,7 @@ def sole_use(reconstructions: Path) -> Iterator[None]:
     with FileLock(reconstructions / ".lock"):
         for folder in reconstructions.glob(".partial-*"):
             shutil.rmtree(folder)
-        for file in reconstructions.glob("*/.partial-*"):
+        for file in reconstructions.glob(f"{STAGES_FOLDER}/.partial-*"):
             file.unlink()
         yield
 

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, TypeVar
 
 NICENESS = 10
@@ -23,7 +23,8 @@ _places = threading.Semaphore(2)
 def run_elsewhere(function: Callable[..., Answer], *arguments: Any, check: Callable[[], None] | None = None) -> Answer:
     """Returns or raises what `function` does; all must pickle. `check` is called meanwhile, and ends it by raising."""
     command = [sys.executable, "-P", "-m", __name__]
-    with _places, tempfile.TemporaryFile() as order:
+    # An errand that can be stopped is the rig's own, and waits behind no other.
+    with nullcontext() if check else _places, tempfile.TemporaryFile() as order:
         pickle.dump((function, arguments), order)
         order.seek(0)
         with subprocess.Popen(command, stdin=order, stdout=subprocess.PIPE, start_new_session=True) as child:

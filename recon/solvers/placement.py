@@ -1,10 +1,13 @@
 """Organs that an atlas placed, with edges that the light may move.
 
 CT cannot see these organs, so their edges are wrong by millimetres. Each edge is displaced along its normal by a sum
-of smooth bumps with standard normal heights, and is blurred by as much as the bumps cannot express.
+of modes with standard normal heights: a shift of all organs together, a shift and a swelling of each, and local bumps.
+It is also blurred, by as much as those cannot express.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy import ndimage, sparse, special
@@ -18,7 +21,9 @@ SEEN_IN_CT = (Tissue.BONE, Tissue.LUNG, Tissue.BRAIN)
 # An edge is well placed where it follows the lungs or the skin, and poorly where it lies free in the abdomen.
 HELD_EDGE_SD_MM, FREE_EDGE_SD_MM = 0.7, 2.0
 HOLD_REACH_MM = 5.0
-BLUR_PER_SD = 0.6
+# How much of that is in each kind of mode, and in the blur.
+COMMON_SHIFT, OWN_SHIFT, SWELLING, BUMP, BLUR = 0.7, 0.45, 0.45, 0.7, 0.5
+COMMON_MODES = 3
 LATTICE_MM = 5.0
 
 
@@ -26,7 +31,7 @@ LATTICE_MM = 5.0
 class _Edge:
     organ: int  # row of the grid's shares
     depth: np.ndarray  # of each active cell inside the organ, in widths of the blur
-    bumps: sparse.csr_array  # [bump, active cell]: the change of that depth
+    modes: sparse.csr_array  # [mode, active cell]: the change of that depth; the common modes come first
 
 
 class Placement:
@@ -40,7 +45,7 @@ class Placement:
         self._edges = [
             self._edge(organ, edge_sd_mm) for organ in organs if filler.size and grid.shares[organ].max() > 0.5
         ]
-        self.size = sum(edge.bumps.shape[0] for edge in self._edges)
+        self.size = sum(edge.modes.shape[0] - COMMON_MODES for edge in self._edges) + COMMON_MODES * bool(self._edges)
         # What an organ gives up goes to the first other soft tissue, which is muscle; it takes from all of them.
         self._fillers = filler
         self._room = grid.shares[[*filler, *(edge.organ for edge in self._edges)]].sum(axis=0)
@@ -61,16 +66,26 @@ class Placement:
             KDTree(centres_mm[near]), 1.3 * LATTICE_MM, output_type="ndarray"
         )
         heights, cells = np.exp(-((pairs["v"] / (0.75 * LATTICE_MM)) ** 2)), near[pairs["j"]]
-        heights /= BLUR_PER_SD * np.sqrt(np.bincount(cells, heights**2, len(share)) + 0.05)[cells]
+        heights /= np.sqrt(np.bincount(cells, heights**2, len(share)) + 0.05)[cells]
         bumps = sparse.csr_array((heights, (pairs["i"], cells)), shape=(len(nodes_mm), len(share)))
-        return _Edge(int(organ), depth_mm / (BLUR_PER_SD * edge_sd_mm), bumps)
+        slopes = np.gradient(ndimage.gaussian_filter(grid.to_volume(share).array, 2 / grid.cell_mm))
+        normals = np.array([slope.ravel()[grid.active] for slope in slopes])
+        normals /= np.linalg.norm(normals, axis=0) + 1e-4
+        whole = np.zeros((2 * COMMON_MODES + 1, len(share)))
+        whole[:, near] = np.vstack([COMMON_SHIFT * normals, OWN_SHIFT * normals, np.full(len(share), SWELLING)])[
+            :, near
+        ]
+        modes = sparse.vstack([sparse.csr_array(whole), BUMP * bumps], "csr") / BLUR
+        return _Edge(int(organ), depth_mm / (BLUR * edge_sd_mm), modes)
 
     def _depths(self, heights: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([edge.bumps.shape[0] for edge in self._edges])
-        return [edge.depth + own @ edge.bumps for edge, own in zip(self._edges, np.split(heights, ends), strict=False)]
+        common, *own = np.split(
+            heights, np.cumsum([COMMON_MODES, *(e.modes.shape[0] - COMMON_MODES for e in self._edges)])
+        )
+        return [edge.depth + np.append(common, each) @ edge.modes for edge, each in zip(self._edges, own, strict=False)]
 
     def grid(self, heights: np.ndarray) -> CellGrid:
-        """The grid with the edges displaced by these bumps."""
+        """The grid with the edges displaced by modes of these heights."""
         if not self._edges:
             return self._grid
         chances = special.ndtr(self._depths(heights))
@@ -84,7 +99,7 @@ class Placement:
         return replace(self._grid, shares=shares)
 
     def changes(self, heights: np.ndarray, by_tissue: np.ndarray) -> sparse.csr_array:
-        """[bump, active cell]: how a property that has these values by tissue changes with each bump's height."""
+        """[mode, active cell]: how a property that has these values by tissue changes with each mode's height."""
         depths = self._depths(heights)
         chances = special.ndtr(depths)
         total = chances.sum(axis=0)
@@ -94,7 +109,11 @@ class Placement:
         rows = []
         for edge, depth in zip(self._edges, depths, strict=True):
             slope = np.exp(-(depth**2) / 2) / np.sqrt(2 * np.pi) * (np.abs(depth) < 3)
-            rows.append(edge.bumps * (slope * self._room / np.maximum(total, 1) * (by_tissue[edge.organ] - displaced)))
-        stacked = sparse.vstack(rows, "csr")
+            rows.append(
+                (edge.modes * (slope * self._room / np.maximum(total, 1) * (by_tissue[edge.organ] - displaced))).tocsr()
+            )
+        stacked = sparse.vstack(
+            [reduce(add, (row[:COMMON_MODES] for row in rows)), *(row[COMMON_MODES:] for row in rows)], "csr"
+        )
         stacked.eliminate_zeros()
         return stacked

@@ -118,7 +118,7 @@ class Priors:
         return np.hstack([np.vstack(rows), self._levels])
 
     def _changes(self, diffusion: Diffusion, guess: Guess) -> Changes:
-        """Those of each tissue, then those of each bump on an organ's edge."""
+        """Those of each tissue, then those of each mode of the organs' edges."""
         more_mua, more_musp = tissue_changes(diffusion)
         if not (self._placement and self._placement.size):
             return more_mua, more_musp

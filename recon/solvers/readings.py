@@ -17,7 +17,7 @@ from recon.solvers.shapes import Background
 from recon.tissues import tissue_name
 
 CELL_MM = 1.0
-MAX_CELLS = 250_000  # in the box around the body; larger bodies get larger cells
+MAX_CELLS = 45_000  # in the box around the body; larger bodies get larger cells
 BODY_LENGTH_RANGE_MM = (4.0, 300.0)
 MAX_BANDS = 16
 

@@ -14,8 +14,8 @@ def clean():
     return clean_run(STATION)
 
 
-def trials_of(kind, clean, rounds=ROUNDS):
-    return (run_trial(STATION, clean, KINDS.index(kind) + len(KINDS) * lap) for lap in range(rounds))
+def trials_of(kind, clean):
+    return (run_trial(STATION, clean, KINDS.index(kind) + len(KINDS) * lap) for lap in range(ROUNDS))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -27,7 +27,8 @@ def test_no_fault_breaks_a_promise(clean, kind):
 
 def test_the_campaign_notices_a_runner_that_switches_nothing_off(clean, monkeypatch):
     monkeypatch.setattr(runner, "all_off", lambda devices: OffReport(()))
-    assert any("left on" in str(trial.violations) for trial in trials_of("abort", clean, rounds=30))
+    monkeypatch.setattr(FrameTaker, "beam_off", lambda taker: None)
+    assert "tube left on" in str(next(trials_of("blank_frame", clean)).violations)
 
 
 def test_the_campaign_notices_a_wrong_angle(clean, monkeypatch):

@@ -1,13 +1,13 @@
 """`scan.json`: what was to be scanned, and with what. It is written before the first frame and never changed."""
 
-import json
 from importlib.metadata import version
 from pathlib import Path
 
-from pydantic import AwareDatetime, Field, ValidationError
+from pydantic import AwareDatetime, Field
 
 from omt_station.config.schema import Station
 from omt_station.files.durable import write_json
+from omt_station.files.versioned import read_versioned
 from protocols.documents import Document
 from protocols.errors import InputError
 from protocols.schema import Protocol
@@ -63,17 +63,4 @@ def read_description(folder: Path) -> ScanDescription:
     path = folder / DESCRIPTION_FILE
     if not path.is_file():
         raise InputError(f"{folder}: not a scan folder, since it holds no {DESCRIPTION_FILE}")
-    try:
-        content = json.loads(path.read_bytes())
-        if content["format_version"] <= FORMAT_VERSION:
-            content.pop("notice", None)
-            return ScanDescription.model_validate(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path}: damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path}: damaged, or not the description of a scan") from None
-    raise InputError(
-        f"{path}: scan format {content['format_version']} is newer than format {FORMAT_VERSION}, "
-        "which this version reads. Upgrade omt-station."
-    )
+    return read_versioned(path, ScanDescription, FORMAT_VERSION)

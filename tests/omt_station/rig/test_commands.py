@@ -100,7 +100,9 @@ def test_safe_off_is_not_kept_from_its_work_by_a_slip_elsewhere_in_the_file(hard
 
 
 def test_safe_off_stops_a_simulated_station_but_not_its_neighbour_or_successor(tmp_path, omt):
-    station, neighbour = (load_station(Path(shutil.copy(ROOT / "station.yaml", tmp_path / n))) for n in "ab")
+    station, neighbour = (
+        load_station(Path(shutil.copy(ROOT / "omt_station/config/station.yaml", tmp_path / n))) for n in "ab"
+    )
     with (
         open_rig(station.devices, station_path=station.file) as rig,
         open_rig(neighbour.devices, station_path=neighbour.file) as other,

@@ -62,6 +62,8 @@ def plan_remainder(station: Station, folder: Path) -> Remainder:
         raise InputError(f"{scan.folder}: this scan is still running")
     if verification.status == Status.COMPLETED:
         raise InputError(f"{scan.folder}: this scan is complete. To reconstruct it again, use `omt recon`.")
+    if description.imported:
+        raise InputError(f"{scan.folder}: this scan was imported, so no rig here can finish it. Import it again.")
     _check_same_rig(station, scan)
     start = Position(description.start_lift_mm, description.start_translation_mm)
     site = station.acquisition.model_copy(

@@ -34,17 +34,19 @@ def find_scans(paths: Sequence[Path]) -> list[Path]:
 
 def reconstruct_many(scans: Sequence[Path], options: ReconOptions, again: bool, workers: Workers) -> Iterator[Report]:
     check_method(options.method)
-    files = {name: value.resolve() for name, value in asdict(options).items() if isinstance(value, Path)}
+    files: dict[str, Any] = {
+        name: value.resolve() for name, value in asdict(options).items() if isinstance(value, Path)
+    }
     if missing := [path for path in files.values() if not path.exists()]:
         raise InputError(f"{missing[0]}: no such file")
-    settings = {"options": replace(options, **files), "since": datetime.now(UTC) if again else None}
+    options, since = replace(options, **files), datetime.now(UTC) if again else None
     to_do = []
     for scan in scans:
-        if skipped := attempt(partial(_skipped, **settings), scan).value:
+        if skipped := attempt(partial(_skipped, options=options, since=since), scan).value:
             yield skipped
         else:
             to_do.append(scan)
-    for outcome in run_tasks(partial(_reconstruct, **settings), to_do, workers):
+    for outcome in run_tasks(partial(_reconstruct, options=options, since=since), to_do, workers):
         yield outcome.value or {"scan": outcome.item, "status": "failed", "reason": outcome.failure}
 
 

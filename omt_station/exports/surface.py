@@ -29,7 +29,7 @@ class Skin:
         """Of the first band that was measured."""
         band = next((name.partition("_")[2] for name in self.fields), None)
         if band is None:
-            return np.tile(np.uint8(UNSEEN_COLOUR), (len(self.points_mm), 1))
+            return np.tile(np.array(UNSEEN_COLOUR, np.uint8), (len(self.points_mm), 1))
         light, seen = self.fields[f"measured_{band}"], self.fields[f"seen_{band}"] > 0
         return np.where(seen[:, None], glow(light / max(light.max(), 1e-30)), UNSEEN_COLOUR).astype(np.uint8)
 

@@ -102,10 +102,11 @@ class Curve:
 
 def growth_curves(study: Study) -> list[Curve]:
     lines: dict[Measure, dict[str, Line]] = defaultdict(dict)
+    backgrounds = {region.background for region in study.plan.regions}
     for records in study.animals.values():
         has_several = any(track > 1 for record in records if not record.marks for track in record.tracks)
         for record in records:
-            for measure, name, value, marks in _values(record, has_several):
+            for measure, name, value, marks in _values(record, has_several, backgrounds):
                 marks = record.marks | marks | ({} if value > 0 else {"no light": "Not above the background."})
                 line = lines[measure].setdefault(name, Line(name, record.group or NO_GROUP, []))
                 line.points.append(Point(record.day, value, marks))
@@ -113,7 +114,9 @@ def growth_curves(study: Study) -> list[Curve]:
     return [_curve(measure, list(lines[measure].values())) for measure in ordered]
 
 
-def _values(record: ScanRecord, by_source: bool) -> Iterator[tuple[Measure, str, float, Marks]]:
+def _values(
+    record: ScanRecord, by_source: bool, backgrounds: set[str | None]
+) -> Iterator[tuple[Measure, str, float, Marks]]:
     result, subject = record.result, record.subject
     if result and result.sources and result.sources[0].power is not None:
         title, band, unit = QUANTITIES[result.modality], f"{result.power_band_nm:g} nm", result.power_unit or ""
@@ -126,7 +129,7 @@ def _values(record: ScanRecord, by_source: bool) -> Iterator[tuple[Measure, str,
         title = f"Total flux seen from {round(first.angle_deg) % 360}°"
         yield Measure(title, band, result.power_unit or ""), subject, first.flux, {}
     modality = record.scan.description.protocol.modality
-    for reading in record.readings:
+    for reading in (reading for reading in record.readings if reading.region not in backgrounds):
         name = f"Region {reading.region}" + ("" if modality in ("blt", "planar") else f" ({modality})")
         if reading.total_flux is not None:
             seen = "of its skin" if reading.angle_deg is None else f"seen from {reading.angle_deg:g}°"

@@ -79,7 +79,7 @@ def cut_heights_in_mm(labels: Volume, ct: Volume) -> tuple[float, float]:
     """The same for an upright CT of unknown geometry, whose field ends with its grid or where it has no noise."""
     points_mm = labels.to_mm(np.argwhere(labels.array)[:, ::-1])
     z_mm, step_mm = points_mm[:, 2], np.array([0.0, 0.0, FIELD_EDGE_MM])
-    blank = ct.array == ct.array[0, 0, 0]
+    blank = ndimage.minimum_filter(ct.array == ct.array[0, 0, 0], (1, 5, 5))  # single voxels match by chance
     blank_is_air = blank[len(blank) // 2].mean() > 0.5  # no noise anywhere, or air clipped to one value
     field = ct.with_array(~blank | blank_is_air)
     below, above = (~field.values_at(points_mm + side * step_mm) for side in (-1, 1))

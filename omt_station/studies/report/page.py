@@ -26,6 +26,7 @@ def render_study(study: Study) -> str:
         simulated_notice=SIMULATED_NOTICE,
         glow_css=GLOW_CSS,
         curves=[(curve, curve_uri(curve, study.simulated)) for curve in growth_curves(study)],
+        marked_regions=[(record, each) for record in study.records for each in record.readings if each.marks],
         grids=picture_grids(study),
     )
 

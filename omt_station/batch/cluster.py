@@ -28,7 +28,7 @@ def run_on_cluster(function: Callable[[Any], Any], items: Sequence[Any], workers
             client = _local_client(stack, workers.local_count(len(items)))
         ours = version("omt-station")
         item_of = {client.submit(_task, ours, function, item, pure=False): item for item in items}
-        for future in as_completed(list(item_of)):
+        for future in as_completed(list(item_of), loop=client.loop):
             item = item_of.pop(future)
             try:
                 outcome = future.result()

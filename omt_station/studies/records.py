@@ -156,7 +156,13 @@ def _day(scan: Scan, animal: Animal, entry: ScanEntry, first_scanned: date) -> t
     counted = (_date(scan) - (animal.day_zero or first_scanned)).days
     day = float(next(day for day in (entry.day, visit.day, counted) if day is not None))
     undated = (each for each in animal.visits if each.day == day and not each.date and not each.scan)
-    return day, visit if visit.date or visit.scan else next(undated, visit)
+    return day, visit if visit.date or visit.scan or _days_float(animal) else next(undated, visit)
+
+
+def _days_float(animal: Animal) -> bool:
+    """The sheet gives days that start at another than 0, and nothing that ties them to the calendar."""
+    days = [visit.day for visit in animal.visits if visit.day is not None and not visit.scan]
+    return animal.day_zero is None and min(days, default=0) != 0
 
 
 def _add_notes(study: Study) -> None:
@@ -167,5 +173,10 @@ def _add_notes(study: Study) -> None:
         )
     if study.plan.animals and (unlisted := [subject for subject in study.animals if subject not in study.plan.animals]):
         study.notes.append(f"Scanned but not listed, so in no group: {', '.join(unlisted)}.")
+    if floating := [subject for subject, animal in study.plan.animals.items() if _days_float(animal)]:
+        study.notes.append(
+            f"The sheet's days are not used for {', '.join(floating)}, whose days count from the first scan. "
+            "Add a column `date` or `day 0`."
+        )
     if unscanned := [subject for subject in study.plan.animals if subject not in study.animals]:
         study.notes.append(f"Listed but not scanned: {', '.join(unscanned)}.")

@@ -1,6 +1,6 @@
 """A sheet's rows as animals: one row for each, or one for each time that it was imaged."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -29,10 +29,11 @@ class _Row:
 def read_sheet(content: bytes, name: str, order: DateOrder | None = None) -> dict[str, Animal]:
     """`name` is the file's, for messages."""
     header = find_header(tables_in(content, name), name)
-    rows_of, spellings = defaultdict(list), {}
+    rows_of, groups = defaultdict(list), Counter[str]()
     for row in _rows(header, name, order):
         rows_of[row.subject].append(row)
-        spellings.setdefault(row.group.casefold(), row.group)
+        groups[row.group] += 1
+    spellings = {group.casefold(): group for group, _ in reversed(groups.most_common())}
     if not rows_of:
         raise InputError(f"{name}: no animal is listed under the heading `{header.headings[header.roles['subject']]}`")
     animals = {subject: _animal(rows, spellings) for subject, rows in rows_of.items()}
@@ -54,6 +55,8 @@ def _body(header: Header, name: str) -> list[tuple[str, list[str]]]:
         is_note = filled[0].startswith("# ") or (len(filled) == 1 < len(header.roles) and " " in filled[0])
         if filled == [text for text in header.headings if text] or is_note or filled[0].casefold() in SUMMARIES:
             continue
+        if not body and not any(cells[header.roles["subject"] :][:1]) and not any(map(str.isdigit, "".join(cells))):
+            continue  # units under the headings
         if any(cells[width:]):
             raise InputError(f"{where}: more cells than headings. Is there a decimal comma in a file split by commas?")
         body.append((where, cells + [""] * (width - len(cells))))

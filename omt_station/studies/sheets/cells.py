@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -100,5 +101,5 @@ def _filled(rows: Iterator[tuple[int, list[str]]], name: str) -> list[tuple[int,
 
 def _clean(cell: str) -> str:
     """Excel's ="0123" and '0123 both mean the text 0123."""
-    text = " ".join(re.sub("[\u200b\u200e\u200f\ufeff]", "", cell).split())
+    text = " ".join(re.sub("[\u200b\u200e\u200f\ufeff]", "", unicodedata.normalize("NFC", cell)).split())
     return match[1] or match[2] if (match := re.fullmatch(r'="([^"]+)"|\'(\d+)', text)) else text

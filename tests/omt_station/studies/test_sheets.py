@@ -26,6 +26,7 @@ GERMAN = "Versuch 4;;;\r\n\r\nMaus-Nr.;Gruppe;Tag 0;Weight (g)\r\n0123;Kontrolle
     "content",
     [
         HEADER + "0123,Kontrolle,2026-03-02,21.5\nM-7,5 µg,2026-03-16,19\n",
+        HEADER + ",,date,g\n0123,Kontrolle,2026-03-02,21.5\nM-7,5 µg,2026/03/16,19\n",
         GERMAN.encode("cp1252"),
         GERMAN.encode("utf-8-sig"),
         GERMAN.replace(";", "\t").encode("utf-16"),

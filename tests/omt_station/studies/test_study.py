@@ -98,6 +98,15 @@ def test_a_sheet_gives_groups_and_days_and_says_what_it_could_not_match(data, st
     assert len(rows()) == 3
 
 
+def test_days_with_no_date_are_not_guessed_at(data, study, rows, tmp_path):
+    grown(data, "a", 5, days=(0, 7))
+    (tmp_path / "mice.csv").write_text("subject,day,weight\na,7,20\na,14,21\n")
+    assert "Add a column `date` or `day 0`" in study("--sheet", "mice.csv")
+    assert "weight" not in rows()[0]
+    study("animal", "a", "--day-zero", "2026-02-23")
+    assert [(row["day"], row["weight"]) for row in rows()] == [("7", "20"), ("14", "21")]
+
+
 def test_a_correction_leaves_the_raw_record_and_a_trace(omt, data, rows):
     scan = made_up_scan(data, "0132")
     raw = {path: path.read_bytes() for path in scan.rglob("*") if path.is_file()}

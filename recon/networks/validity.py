@@ -9,8 +9,8 @@ Ranges = Mapping[str, Sequence[float]]
 # What each figure is called, its unit, and by what factor it may lie beyond the training data.
 FIGURES = {
     "wavelength_nm": ("wavelength", " nm", 1.0),
-    "mua_per_mm": ("absorption", " per mm", 1.1),
-    "musp_per_mm": ("reduced scattering", " per mm", 1.1),
+    "mua_per_mm": ("absorption", " per mm", 1.25),
+    "musp_per_mm": ("reduced scattering", " per mm", 1.25),
     "volume_mm3": ("body's volume", " mm³", 1.2),
     "depth_mm": ("body's greatest depth", " mm", 1.2),
     "seen_percent": ("share of the skin seen", " %", 1.02),

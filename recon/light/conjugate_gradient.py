@@ -36,7 +36,7 @@ def solve(stencil: Stencil, sources: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, fastmath=True)
-def _apply(couplings: np.ndarray, row: int, plane: int, field: np.ndarray, out: np.ndarray) -> np.float32:
+def apply_stencil(couplings: np.ndarray, row: int, plane: int, field: np.ndarray, out: np.ndarray) -> np.float32:
     """Writes the matrix times `field`, and returns their dot product. Slices keep the loop vectorisable."""
     end = len(field) - plane
     here, result = field[plane:end], out[plane:end]
@@ -68,7 +68,7 @@ def _solve_one(stencil: Stencil, source: np.ndarray, solution: np.ndarray) -> No
     norm = np.float32((residual * residual).sum())
     target = norm * TOLERANCE**2
     for _ in range(MAX_ITERATIONS):
-        step = norm / _apply(couplings, row, plane, direction, product)
+        step = norm / apply_stencil(couplings, row, plane, direction, product)
         new_norm = np.float32(0)
         for i in range(len(field)):
             residual[i] -= step * product[i]

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from scipy.spatial.distance import cdist
 
 from recon.light.boundary import Boundary
 from recon.light.grid import CellGrid
+
+SPARE_SEEDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,22 +28,18 @@ class Patches:
 
 
 @njit(cache=True)
-def _farthest_point_groups(points_mm: np.ndarray, density: np.ndarray, count: int) -> np.ndarray:
-    group = np.zeros(len(points_mm), np.int64)
+def _farthest_points(points_mm: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Points that each lie farthest from all before them, and the square of that distance."""
+    seeds, gaps_mm2 = np.zeros(count, np.int64), np.full(count, np.inf)
     nearest = np.full(len(points_mm), np.inf)
-    seed = density.argmax()
-    for number in range(count):
-        x, y, z = points_mm[seed]
-        worst = 0.0
+    for number in range(1, count):
+        x, y, z = points_mm[seeds[number - 1]]
         for i in range(len(points_mm)):
             squared = (points_mm[i, 0] - x) ** 2 + (points_mm[i, 1] - y) ** 2 + (points_mm[i, 2] - z) ** 2
-            if squared < nearest[i]:
-                nearest[i], group[i] = squared, number
-            if nearest[i] * density[i] > worst:
-                worst, seed = nearest[i] * density[i], i
-        if worst == 0:
-            break
-    return group
+            nearest[i] = min(nearest[i], squared)
+        seeds[number] = nearest.argmax()
+        gaps_mm2[number] = nearest[seeds[number]]
+    return seeds, gaps_mm2
 
 
 def make_patches(
@@ -53,9 +52,14 @@ def make_patches(
     def mean_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(group, values * area_mm2) / np.bincount(group, area_mm2)
 
-    cell_density = np.ones(len(cells)) if density is None else mean_by(cell_of, density[seen])
     cell_points_mm = np.stack([mean_by(cell_of, axis) for axis in points_mm.T], axis=1)
-    group = _farthest_point_groups(cell_points_mm, cell_density, count)[cell_of]
+    seeds, gaps_mm2 = _farthest_points(cell_points_mm, min(len(cells), count * (1 if density is None else SPARE_SEEDS)))
+    if density is not None:
+        # The density only chooses among fixed seeds, so that noise in it changes a patch or two and no more.
+        seeds = seeds[np.argsort(-gaps_mm2 * mean_by(cell_of, density[seen])[seeds])[:count]]
+    group = np.unique(cdist(cell_points_mm, cell_points_mm[seeds], "sqeuclidean").argmin(axis=1), return_inverse=True)[
+        1
+    ][cell_of]
     patch_of = np.full(len(boundary), -1)
     patch_of[seen] = group
     return Patches(patch_of, np.stack([mean_by(group, axis) for axis in points_mm.T], 1), np.bincount(group, area_mm2))

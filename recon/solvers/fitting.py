@@ -116,7 +116,11 @@ class LightModel:
             sizes = self.likelihood.likeliest_sizes(left)
             if sizes == fit.whitening.sizes:
                 break
-            fit = self.fit(fit.parts, self.whitening(sizes))
+            # Those sizes run low, because the quantities have taken up some of the error; the cost allows for that.
+            refitted = self.fit(fit.parts, self.whitening(sizes))
+            if refitted.cost > fit.cost:
+                break
+            fit = refitted
         return fit
 
     def predicted(self, fit: Fit) -> np.ndarray:

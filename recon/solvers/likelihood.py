@@ -73,6 +73,9 @@ class Likelihood:
     def variances(self, sizes: ErrorSizes) -> np.ndarray:
         return sizes.noise_factor**2 + sizes.model_error**2 * self._spectrum
 
+    def allowed(self, sizes: ErrorSizes) -> ErrorSizes:
+        return ErrorSizes(sizes.noise_factor, max(sizes.model_error, self.least_model_error))
+
     def likeliest_sizes(self, decorrelated: np.ndarray) -> ErrorSizes:
         errors = np.append(self.least_model_error, MODEL_ERRORS[self.least_model_error < MODEL_ERRORS])
         variances = NOISE_FACTORS[:, None, None] ** 2 + errors[:, None] ** 2 * self._spectrum

@@ -160,7 +160,7 @@ class PhysicsFit:
                 self._bands, expected, variance + patch_error**2, least_model_error(self._problem, error)
             )
             model = LightModel(list(self._bands), likelihood, correction, effects, quantities)
-            fit = model.settle(model.fit(fit.parts, model.whitening(fit.whitening.sizes)))
+            fit = model.settle(model.fit(fit.parts, model.whitening(likelihood.allowed(fit.whitening.sizes))))
             if best and fit.cost > best[1].cost - PATCH_ERROR_PRICE:
                 break
             best = model, fit

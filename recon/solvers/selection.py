@@ -11,20 +11,20 @@ from recon.solvers.shapes import Ball, Ellipsoid, Organ, Part, Shape
 
 MAX_SOURCES = 5
 
-# Prices in −2 log likelihood. Noise alone gains about 15 from a source that may go anywhere.
-SOURCE_PRICE = 26.0
-SPREAD_PRICE = 28.0
+# Prices in −2 log likelihood. Noise alone seldom gains 15 from a further source that is not faint.
+SOURCE_PRICE = 18.0
+SPREAD_PRICE = 20.0
 # A faint source near the skin can patch any local error of the model, so it needs more evidence.
-FAINT_SHARE = 0.12
+FAINT_SHARE, FAINTNESS_PRICE = 0.15, 30.0
 # Laser shots share the model's errors, which the likelihood counts once for each shot.
-FLUORESCENCE_SURCHARGE = 4.0
+FLUORESCENCE_SURCHARGE = 5.0
 
 
 def price(sources: Sequence[Shape]) -> float:
     total = sum(source.power for source in sources)
     faintness = sum(max(0.0, np.log(FAINT_SHARE * total / source.power)) for source in sources)
     spread = sum(isinstance(source, Ellipsoid | Organ) for source in sources)
-    return SOURCE_PRICE * (len(sources) + faintness) + SPREAD_PRICE * spread
+    return SOURCE_PRICE * len(sources) + FAINTNESS_PRICE * faintness + SPREAD_PRICE * spread
 
 
 def score(fit: Fit) -> float:

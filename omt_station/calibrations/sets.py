@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from calibration.camera.model import CameraModel
 from calibration.camera.radiometry import Radiometry
@@ -18,6 +19,8 @@ from omt_station.scans.description import CALIBRATION_FOLDER, read_description
 from protocols.errors import InputError
 from protocols.schema import Protocol
 
+LEAST_RESPONSE = 0.2  # of a pixel's neighbours'
+MOST_EXTRA_DARK_COUNTS = 800
 CONSEQUENCES = {
     Kind.PANEL: "the CT has no flood, may show rings, and has no Hounsfield scale",
     Kind.CT_GEOMETRY: "positions and lengths rest on the nominal CT geometry",
@@ -70,15 +73,18 @@ class CalibrationSet:
     def panel_correction(self, dark: np.ndarray | None, dose_uas: float, projection: np.ndarray) -> PanelCorrection:
         """For projections with this mean dark frame, if any, and this tube current × exposure.
 
-        Without a panel calibration, the air in one of the projections stands in for the flood.
+        Without a panel calibration, one projection gives the level of air and the pixels that are broken.
         """
         if stored := self.records[Kind.PANEL].model:
             return stored.correction.for_scan(
                 stored.correction.dark if dark is None else dark, dose_uas / stored.flood_uas
             )
         dark = np.zeros(projection.shape, np.float32) if dark is None else dark
-        air_counts = np.percentile(projection - dark, 80)
-        return PanelCorrection.from_flat(dark + air_counts, dark, follows_drift=True)
+        signal = projection - dark
+        # Left in, each dead or stuck pixel would draw a ring far denser than bone.
+        responds = signal > LEAST_RESPONSE * ndimage.median_filter(signal, 3)
+        responds &= dark < np.median(dark) + MOST_EXTRA_DARK_COUNTS
+        return PanelCorrection.from_flat(dark + responds * np.percentile(signal, 80), dark, follows_drift=True)
 
     @property
     def caveats(self) -> list[str]:

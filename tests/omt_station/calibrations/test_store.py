@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from drivers.simulated.panel_sensor import PanelExposure
 from omt_station.calibrations.current import in_force, put_in_force
 from omt_station.calibrations.records import Kind, read_record, write_record
 from omt_station.calibrations.sets import read_from_scan
 from omt_station.config.lookup import load_station
+from omt_station.world.true_rig import true_sensors
 from protocols.errors import InputError
 from protocols.loading import load_protocol
 
@@ -41,6 +43,14 @@ def test_every_model_survives_the_disk_and_is_never_overwritten(station, tmp_pat
         read_record(tmp_path / "second" / "camera-factory").model.flat,
         in_force(load_station(station(calibrated=True))).sensor.flat,
     )
+
+
+def test_without_a_flood_broken_pixels_are_still_mended(station):
+    uncalibrated = load_station(station())
+    panel, exposure = true_sensors(uncalibrated, 0, 0.0)[1], PanelExposure(0.1)
+    dark, air = panel.read(0.0, 0, 0, exposure, 0.0).astype(np.float32), panel.read(1.0, 40, 300, exposure, 0.0)
+    assert (air - dark < 100).any()
+    assert np.abs(in_force(uncalibrated).panel_correction(dark, 30.0, air).line_integrals(air)).max() < 0.3
 
 
 def test_a_moved_camera_voids_only_what_rested_on_its_place(station, store):

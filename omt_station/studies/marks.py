@@ -66,6 +66,7 @@ def _off_peak(scan: Scan, result: Result, window: PeakWindow) -> str | None:
     minutes = minutes_after_injection(scan)
     if minutes is not None and not window.first_min <= minutes <= window.last_min:
         return f"Imaged {minutes:.1f} min after injection; the peak is {window}."
-    if abs(drift := result.details.get("drift_percent", 0.0)) > MAX_DRIFT_PERCENT:
+    # Drift is corrected, so it only counts as a sign of the peak where there is no better one.
+    if minutes is None and abs(drift := result.details.get("drift_percent", 0.0)) > MAX_DRIFT_PERCENT:
         return f"The light {'rose' if drift > 0 else 'fell'} by {abs(drift):.0f} % during the scan."
     return None

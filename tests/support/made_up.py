@@ -33,7 +33,8 @@ SKIN_EXITANCE = 2000.0  # photons/s/mm²
 def made_up_scan(data, subject, day=0, *, simulated=False, after_min=12.0, counts=None, status=Status.COMPLETED):
     """Ten minutes long, with the tube on for 100 s at 300 µA, and one frame of light."""
     started = FIRST_DAY + timedelta(days=day)
-    start_s, session = started.timestamp(), Session(injection_time=started + timedelta(minutes=5 - after_min))
+    injected = after_min and started + timedelta(minutes=5 - after_min)
+    start_s, session = started.timestamp(), Session(injection_time=injected)
     particulars = {"subject": subject, "started": started, "simulated": simulated, "session": session}
     description = ScanDescription(**particulars, protocol=PROTOCOL, expected_frames=1, station=STATION)
     settings = Settings(angle_deg=0, exposure_s=2, binning=1, wavelength_nm=680)

@@ -59,6 +59,9 @@ def _draw_animals(axes: Axes, lines: Sequence[Line], colours: Sequence[str]) -> 
         axes.set_ylim(min(low, high / 12), max(high, 1.2 * low))  # a decade at least, so that noise looks like noise
         axes.yaxis.set_major_formatter(power_of_ten)
         axes.yaxis.set_minor_formatter("")
+    else:
+        axes.text(0.5, 0.5, "No light above the background", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
     axes.set_title("Each animal", fontsize=10)
     axes.legend(list(legend.values()), list(legend), fontsize=7, frameon=False, ncols=1 + (len(legend) > 6))
 

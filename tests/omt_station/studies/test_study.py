@@ -35,7 +35,7 @@ def test_marked_scans_are_shown_but_never_averaged(data, study, rows):
     made_up_result(
         made_up_scan(data, "a", 22), {PLACE: 1.0}, verdict="unreliable", reasons=["The camera was saturated"]
     )
-    made_up_result(made_up_scan(data, "a", 23), {PLACE: 1.0}, details={"drift_percent": -30})
+    made_up_result(made_up_scan(data, "a", 23, after_min=None), {PLACE: 1.0}, details={"drift_percent": -30})
     made_up_result(made_up_scan(data, "a", 24, status=Status.ABORTED), {PLACE: 1.0})
     study("scan", made_up_result(made_up_scan(data, "a", 25), {PLACE: 1.0}), "--exclude", "missed the vein")
     study("animal", "a", "b", "--group", "control", "--day-zero", "23.02.2026")

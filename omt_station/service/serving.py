@@ -69,7 +69,7 @@ def running(station: Station, data: Path, access: Access, port: int, speed: floa
         stack.callback(queue.close)
         runner.start()
         stack.callback(runner.close, "aborted because the service was stopped")
-        threading.Thread(target=service.index.search, name="index", daemon=True).start()
+        service.index.search()  # so that the first listing is as quick as the rest
         card = Card(f"http://{LOOPBACK}:{listener.getsockname()[1]}", access.token, str(data), *identity_of(station))
         stack.enter_context(announced(card))
         yield Running(service, card, web)

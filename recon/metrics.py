@@ -48,12 +48,12 @@ def location_error_mm(true_mm: ArrayLike, found_mm: ArrayLike, found_power: Arra
 
 
 def dice(true_region: np.ndarray, found_region: np.ndarray) -> float:
-    sizes = np.count_nonzero(true_region) + np.count_nonzero(found_region)
-    return 2 * np.count_nonzero(true_region & found_region) / max(sizes, 1)
+    sizes = int(true_region.sum() + found_region.sum())
+    return 2 * int(np.sum(true_region & found_region)) / max(sizes, 1)
 
 
 def iou(true_region: np.ndarray, found_region: np.ndarray) -> float:
-    return np.count_nonzero(true_region & found_region) / max(np.count_nonzero(true_region | found_region), 1)
+    return int(np.sum(true_region & found_region)) / max(int(np.sum(true_region | found_region)), 1)
 
 
 def snr_ratio(true_map: np.ndarray, found_map: np.ndarray) -> float:

@@ -52,7 +52,7 @@ def _paper_table(work: Path, heading: str, figures: dict[str, str], wanted: Call
 
 def _read(work: Path, kind: str) -> tuple[dict[str, list[Row]], dict[str, list[Row]]]:
     cases: dict[str, list[Row]] = {title: [] for title in (*SHIPPED_TITLES, *(entry.title for entry in ENTRIES))}
-    trainings = defaultdict(list)
+    trainings: dict[str, list[Row]] = defaultdict(list)
     for path in sorted((work / "scores").glob(f"{kind}-*.json")):
         for result in json.loads(path.read_text()):
             cases.setdefault(result["title"], []).extend(result["cases"])
@@ -64,7 +64,7 @@ def _training(runs: Sequence[Row]) -> str:
     if not runs:
         return "none"
     seconds, cases = (np.mean([of(run) for run in runs]) for of in (lambda r: 60 * r["minutes"], _cases_shown))
-    return f"{seconds:.0f} s, {cases / 1000:,.0f}k cases{' each' * (runs[0]['bodies'] != runs[-1]['bodies'])}"
+    return f"{seconds:.0f} s, {cases:,.0f} cases{' each' * (runs[0]['bodies'] != runs[-1]['bodies'])}"
 
 
 def _cases_shown(run: Row) -> int:

@@ -58,7 +58,8 @@ def _count_votes(
     logs = np.concatenate([np.stack([answer["log_share"], answer["log_radius"]], axis=1) for answer in answers])[voters]
 
     closeness = np.exp(-cdist(votes, votes, "sqeuclidean") / (2 * KERNEL_CELLS**2))
-    free, seeds = np.ones(len(votes), bool), []
+    free = np.ones(len(votes), bool)
+    seeds: list[int] = []
     while free.any() and len(seeds) < MOST_SOURCES:
         seed = int((closeness @ (weight * free) * free).argmax())
         near = free & (np.linalg.norm(votes - votes[seed], axis=1) < thresholds.separation)

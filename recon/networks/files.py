@@ -72,7 +72,8 @@ def load_model(name_or_path: str | Path) -> Model:
     path = model_path(name_or_path)
     weights, described = read_described(path, "model", FORMAT)
     try:
-        design = Design(**{key: tuple(v) if isinstance(v, list) else v for key, v in described["design"].items()})
+        parts: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in described["design"].items()}
+        design = Design(**parts)
         if unknown := sorted(set(design.channels) - set(CHANNELS)):
             raise ValueError(f"it takes inputs that this version does not make: {', '.join(unknown)}")
         if not 0.1 <= described["voxel_mm"] <= 10:

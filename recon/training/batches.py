@@ -29,7 +29,7 @@ def round_of_batches(
     random = np.random.default_rng(seed)
     generator = torch.Generator(device).manual_seed(int(random.integers(2**62)))
     by_shape: dict[torch.Size, list[Tensors]] = defaultdict(list)
-    for number in np.resize(random.permutation(len(bodies)), recipe.bodies_per_round):
+    for number in np.resize(random.permutation(len(bodies)), recipe.bodies_per_round).tolist():
         path, spec = bodies[number]
         examples = _examples(design, recipe, read_shard(path, device), spec, generator)
         by_shape[examples["inputs"].shape].append(examples)

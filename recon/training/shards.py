@@ -84,7 +84,7 @@ def make_shard(folder: Path, number: int) -> Path:
 
 def _subject(dataset: Dataset, number: int, random: np.random.Generator) -> tuple[Volume, Optics]:
     spec = dataset.spec
-    wavelength_nm = random.uniform(*spec.wavelength_nm)
+    wavelength_nm = random.uniform(spec.wavelength_nm[0], spec.wavelength_nm[1])
     if not spec.own_bodies:
         return subjects.random_subject(random, wavelength_nm)
     labels = dataset.own_body(number % spec.own_bodies)

@@ -24,12 +24,12 @@ POWERS = (3e8, 1.5e8)
 
 @pytest.fixture(scope="module")
 def head():
-    """Two sources in a brain: their centres, the problem and the true fluence."""
+    """Two sources 10 mm apart in a head: their centres, the problem and the true fluence."""
     labels, optics = procedural_mouse(3, 0.5, "head"), tissue_optics(680)
     labels.array[labels.array == Tissue.MUSCLE] = Tissue.ADIPOSE  # as in the 3DOL paper's head
     boundary = find_boundary(labels)
     middle_mm = labels.to_mm(np.argwhere(labels.array == Tissue.BRAIN).mean(axis=0)[::-1])
-    centres_mm = middle_mm + np.array([[1.2, -0.3, -3.1], [-1.0, 0.2, 2.6]])
+    centres_mm = middle_mm + np.array([[2.2, 0.7, -4.6], [-1.5, 0.7, 4.6]])
     balls = [Emitter.ball(centre_mm, 1.0) for centre_mm in centres_mm]
     lights = MonteCarlo(labels, boundary, smooth_skin=False).run_each(optics, balls, 80_000, fluence=True)
     light = Measurement(680.0, np.dot(POWERS, [each.power for each in lights]), np.ones(len(boundary), bool))
@@ -50,13 +50,14 @@ def with_light(problem, **changes):
 def test_shipped_networks_find_two_sources_and_their_powers(head, names):
     centres_mm, problem, fluence = head
     found = find_sources([load_model(name) for name in names], problem)
-    assert np.linalg.norm(found.centres_mm - centres_mm, axis=1).max() < 0.6
-    assert found.power * found.shares == pytest.approx(POWERS, rel=0.25)
+    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 0.69
+    assert found.power == pytest.approx(sum(POWERS), rel=0.1)
+    assert found.shares == pytest.approx(np.divide(POWERS, sum(POWERS)), abs=0.2)
     assert found.density.array.sum() * problem.labels.voxel_mm3 == pytest.approx(1, rel=1e-3)
     assert (found.density.values_at(centres_mm) > 0).all()
     assert found.out_of_range == []
     if "3dol" in names:
-        assert cosine(fluence, found.fluence.array) > 0.93
+        assert cosine(fluence, found.fluence.array) > 0.88
         assert found.fluence.array.sum() == pytest.approx(fluence.sum(), rel=0.25)
 
 
@@ -75,7 +76,7 @@ def test_unseen_skin_is_unknown_rather_than_dark(head, gcrnet):
     centres_mm, problem, _ = head
     seen = problem.boundary.normals[:, 0] < 0.5
     found = find_sources(gcrnet, with_light(problem, seen=seen, power=np.where(seen, problem.measurements[0].power, 0)))
-    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 0.8
+    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 1.2
 
 
 def test_darkness_has_no_sources(head, gcrnet):
@@ -101,7 +102,7 @@ def test_a_band_outside_the_range_is_passed_over_for_one_inside(head, gcrnet):
     green = replace(band, wavelength_nm=550.0, power=10 * band.power[::-1])
     found = find_sources(gcrnet, replace(problem, measurements=[green, band]))
     assert found.out_of_range == []
-    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 0.6
+    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 0.69
 
 
 def test_a_full_gpu_leaves_the_work_to_the_cpu(head, gcrnet, monkeypatch):

@@ -74,6 +74,7 @@ def test_a_turned_window_keeps_its_sources_where_it_says(dataset):
 )
 def test_mcx_agrees_with_our_monte_carlo(small_cube, source, capfd):
     pytest.importorskip("pmcxcl")
+    capfd.readouterr()
     boundary, optics = find_boundary(small_cube), tissue_optics(680)
     theirs = simulate_mcx(small_cube, boundary, optics, source, 5000)
     ours = MonteCarlo(small_cube, boundary, smooth_skin=False).run(optics, source, 20_000)

@@ -22,6 +22,7 @@ from omt_station.pipeline.options import ReconOptions, silent
 from omt_station.pipeline.stages.ct import ct_file
 from omt_station.rig.opening import open_rig
 from omt_station.scans.reader import Scan
+from omt_station.studies.views import ScanViews
 from protocols.frames import FrameKind
 from protocols.loading import load_protocol
 
@@ -115,14 +116,17 @@ def answer_of(ran):
     return json.loads(ran.stdout)
 
 
-def test_an_imported_scan_reconstructs_like_any_other(omt, bring):
+def test_an_imported_scan_reconstructs_like_any_other(omt, bring, originals):
     photons_per_electron_s = 1 / (0.85 * 0.9 * 0.852) / (np.pi * (17 / 0.95 / 20) ** 2 * (0.078 / 19.806) ** 2)
     answer = answer_of(bring(luminescence={"radiance_per_count_per_s": photons_per_electron_s * 16 / 30}))
     result = answer["result"]
     [source] = result["sources"]
     assert (result["verdict"], result["subject"], result["simulated"]) == ("ok", "0123", False), result["reasons"]
     assert np.linalg.norm(np.subtract(source["centre_mm"], SOURCE_MM)) < 1.0
-    assert source["power"] == pytest.approx(1e7, rel=0.35)
+    assert result["power_unit"] == "photons/s"
+    folders = (next((originals.parent / "data").glob("*_m_*")), originals / answer["scan"])
+    on_own_rig, imported = (ScanViews(Scan(folder), None).at(90).radiance.values.sum() for folder in folders)
+    assert imported == pytest.approx(on_own_rig, rel=0.02)
     assert answer_of(omt("verify", answer["scan"], "--json"))["status"] == "completed"
     [animal] = answer_of(omt("study", "--data", "data", "--json"))["animals"]
     assert (animal["subject"], animal["xray_mas"]) == ("0123", None)

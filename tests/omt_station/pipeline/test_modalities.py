@@ -23,7 +23,7 @@ def test_cerenkov_light_gives_activity_through_decay_and_gamma_hits(acquire, rec
     result = recon(acquire("clt", light=light, isotope="15O", simulation={"sources": sources}), "--method=fit")
     (source,) = result["sources"]
     assert result["verdict"] == "ok"
-    assert result["details"]["hits_removed"] > 30
+    assert result["details"]["hits_removed"] > 20  # cosmic rays alone give about 14
     # Uncorrected, a half-life of two minutes would dim the last view to a third of the first.
     assert source["centre_mm"] == pytest.approx(source_mm, abs=0.5)
     low_bq, high_bq = source["activity_range_bq"]

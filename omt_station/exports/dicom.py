@@ -7,7 +7,13 @@ from pathlib import Path
 
 import numpy as np
 from pydicom.dataset import Dataset, FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, PositronEmissionTomographyImageStorage, generate_uid
+from pydicom.uid import (
+    UID,
+    CTImageStorage,
+    ExplicitVRLittleEndian,
+    PositronEmissionTomographyImageStorage,
+    generate_uid,
+)
 from pydicom.valuerep import format_number_as_ds
 
 from calibration.errors import DataError
@@ -131,7 +137,7 @@ def _whole(volume: Volume, values: np.ndarray) -> Volume:
     return volume.with_array(np.clip(np.rint(values), -LARGEST, LARGEST).astype(np.int16))
 
 
-def _uid(*parts: object) -> str:
+def _uid(*parts: object) -> UID:
     return generate_uid(entropy_srcs=[repr(str(part)) for part in parts])
 
 

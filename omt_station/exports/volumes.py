@@ -1,6 +1,7 @@
 """Volumes for 3D Slicer and Fiji."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,7 @@ def _write_radiance(contents: Contents, views: list[View], path: Path) -> None:
 
 
 def _write(contents: Contents, path: Path, planes: Any, shape: tuple[int, ...], metadata: dict[str, Any]) -> None:
-    with tifffile.TiffWriter(path, ome=True, bigtiff=4 * np.prod(shape) > 2**31) as file:
+    with tifffile.TiffWriter(path, ome=True, bigtiff=4 * math.prod(shape) > 2**31) as file:
         file.write(
             planes,
             shape=shape,

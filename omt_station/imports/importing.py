@@ -129,7 +129,7 @@ def _write(
                 "reference": repeats,
                 "asked": shot.settings,
             }
-            writer.add_frame(FrameRecord(**dict(shot.settings) | placing), shot.picture.counts)
+            writer.add_frame(FrameRecord.model_validate(dict(shot.settings) | placing), shot.picture.counts)
             time_s += shot.settings.exposure_s
         writer.add_event(Ended(time_s=time_s, status=Status.COMPLETED))
     return Scan(writer.folder)

@@ -78,7 +78,9 @@ def _draw_groups(axes: Axes, curve: Curve, colours: dict[str, str]) -> None:
         # With an animal missing the mean jumps, which must not pass for biology.
         for point in group.points:
             if point.animals < max(each.animals for each in group.points):
-                place, look = (point.day, point.geometric_mean), {"color": colours[group.name], "fontsize": 8}
-                axes.annotate(f"n = {point.animals}", place, (6, -10), textcoords="offset points", **look)
+                place, colour = (point.day, point.geometric_mean), colours[group.name]
+                axes.annotate(
+                    f"n = {point.animals}", place, (6, -10), textcoords="offset points", color=colour, fontsize=8
+                )
     axes.set_title("Groups: geometric mean and standard error", fontsize=10)
     axes.legend(list(legend.values()), list(legend), fontsize=8, frameon=False)

@@ -48,7 +48,7 @@ def read_sheet(content: bytes, name: str, order: DateOrder | None = None) -> dic
 
 def _body(header: Header, name: str) -> list[tuple[str, list[str]]]:
     """The rows under the header, each with where it is. A header repeated further down, notes and sums are left out."""
-    width, body = len(header.headings), []
+    width, body = len(header.headings), list[tuple[str, list[str]]]()
     for number, cells in header.table.rows[header.place + 1 :]:
         where = f"{name}, tab {header.table.tab}, row {number}" if header.table.tab else f"{name}, line {number}"
         filled = [cell for cell in cells if cell]

@@ -33,7 +33,7 @@ MONTHS = (
 
 
 class _Spellings(parser.parserinfo):
-    MONTHS = [tuple(names.split()) for names in MONTHS]  # noqa: RUF012
+    MONTHS = [tuple(names.split()) for names in MONTHS]  # type: ignore[misc]  # noqa: RUF012
 
 
 def is_nothing(text: str) -> bool:

@@ -3,12 +3,13 @@
 import io
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
 
 # A $ in a user's text is no formula, and the text of an SVG stays editable.
-STYLE = {"text.parse_math": False, "svg.fonttype": "none", "axes.formatter.use_mathtext": False}
+STYLE: dict[Any, object] = {"text.parse_math": False, "svg.fonttype": "none", "axes.formatter.use_mathtext": False}
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 DOTS_PER_INCH = 200
 

@@ -3,6 +3,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from omt_station.scans.reader import Scan
+from protocols.frames import FrameKind
+
 ONE_VIEW = {"views": 1, "repeat_first_view": False}
 
 
@@ -20,14 +23,18 @@ def test_several_bands_and_a_spectrum_give_the_band_s_power_and_the_whole(acquir
 def test_cerenkov_light_gives_activity_through_decay_and_gamma_hits(acquire, recon, source_mm):
     light = {"filters_nm": [650], "exposure_s": 60, "repeat_first_view": False}
     sources = [{"centre_mm": source_mm, "activity_mbq": 5}]
-    result = recon(acquire("clt", light=light, isotope="15O", simulation={"sources": sources}), "--method=fit")
+    scan = Scan(acquire("clt", light=light, isotope="15O", simulation={"sources": sources}))
+    result = recon(scan.folder, "--method=fit")
     (source,) = result["sources"]
     assert result["verdict"] == "ok"
     assert result["details"]["hits_removed"] > 20  # cosmic rays alone give about 14
     # Uncorrected, a half-life of two minutes would dim the last view to a third of the first.
     assert source["centre_mm"] == pytest.approx(source_mm, abs=0.5)
+    # The simulator states activity at the start of the run, and the result at the first frame of light.
+    waited_s = scan.frames(FrameKind.LUMINESCENCE)[0].time_s - scan.entries[0].time_s
+    assert source["activity_bq"] == pytest.approx(5e6 * 0.5 ** (waited_s / 122.2), rel=0.2)
     low_bq, high_bq = source["activity_range_bq"]
-    assert low_bq < 0.77 * source["activity_bq"] < 5e6 < high_bq
+    assert low_bq < source["activity_bq"] / 1.3 < 1.3 * source["activity_bq"] < high_bq
 
 
 def test_fluorescence_is_located_from_paired_frames(acquire, recon, source_mm):

@@ -8,6 +8,7 @@ from scipy import ndimage
 from recon.volume import Volume
 
 NORMAL_SMOOTHING_VOXELS = 1.5
+CLEAN_STAIRCASE, LEAST_CLEANNESS = 0.96, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,12 @@ class Boundary:
         array = np.zeros(labels.array.shape, np.float32)
         array.flat[self.voxels] = values
         return labels.with_array(array)
+
+
+def _nearby(values: np.ndarray, index_zyx: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    spread = np.zeros(shape, np.float32)
+    spread[tuple(index_zyx.T)] = values
+    return ndimage.uniform_filter(spread, 7)[tuple(index_zyx.T)]
 
 
 def find_boundary(labels: Volume) -> Boundary:
@@ -58,11 +65,16 @@ def find_boundary(labels: Volume) -> Boundary:
     normals = downhill / np.linalg.norm(downhill, axis=1, keepdims=True)
 
     offset_voxels = (face_area_mm2[..., 1] - face_area_mm2[..., 0]) / (2 * open_area_mm2[:, None])
+    area_mm2 = open_area_mm2 / np.abs(normals).sum(axis=1)
+    # That is right for a clean staircase. Noise adds bumps, whose sides face across the normal and cover no skin.
+    facing_mm2 = ((face_area_mm2[..., 1] - face_area_mm2[..., 0]) * normals).sum(axis=1)
+    cleanness = _nearby(facing_mm2, index_zyx, body.shape) / _nearby(area_mm2, index_zyx, body.shape)
+    area_mm2 *= np.clip(cleanness / CLEAN_STAIRCASE, LEAST_CLEANNESS, 1)
     index_zyx -= margin
     return Boundary(
         voxels=np.ravel_multi_index(tuple(index_zyx.T), labels.array.shape),
         points_mm=labels.to_mm(index_zyx[:, ::-1] + offset_voxels),
         normals=normals @ labels.direction.T,
-        area_mm2=open_area_mm2 / np.abs(normals).sum(axis=1),
+        area_mm2=area_mm2,
         open_area_mm2=open_area_mm2,
     )

@@ -60,6 +60,14 @@ def test_the_boundary_has_the_smooth_surfaces_area_and_normals(sphere):
     assert ((boundary.normals * boundary.points_mm).sum(axis=1) / RADIUS_MM).min() > 0.95
 
 
+def test_noise_on_a_flat_face_adds_little_area():
+    clean = np.ones((12, 40, 40), np.uint8)
+    noisy = clean.copy()
+    noisy[-1] = np.random.default_rng(0).random((40, 40)) < 0.5
+    clean_mm2, noisy_mm2 = (find_boundary(Volume.centred(a, 1.0)).area_mm2.sum() for a in (clean, noisy))
+    assert noisy_mm2 == pytest.approx(clean_mm2, rel=0.03)
+
+
 def test_diffusion_converges_on_the_analytic_sphere(sphere):
     labels, boundary = sphere
     errors = []

@@ -10,6 +10,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 
@@ -99,11 +100,11 @@ def redbird(labels: Volume, stride: int) -> Solver:
 
 def forward(torso: Path) -> None:
     labels = read_labels(torso / "labels.nii.gz")
-    solvers = {f"ours, {cell_mm} mm cells": (ours, cell_mm) for cell_mm in (1.0, 0.8, 0.4)}
+    solvers = {f"ours, {cell_mm} mm cells": partial(ours, labels, cell_mm) for cell_mm in (1.0, 0.8, 0.4)}
     if importlib.util.find_spec("redbirdpy"):
-        solvers |= {f"redbirdpy, {0.4 * stride:g} mm mesh": (redbird, stride) for stride in (2, 1)}
-    for name, (make, size) in solvers.items():
-        solver, seconds, errors = make(labels, size), [], []
+        solvers |= {f"redbirdpy, {0.4 * stride:g} mm mesh": partial(redbird, labels, stride) for stride in (2, 1)}
+    for name, make in solvers.items():
+        solver, seconds, errors = make(), [], []
         for case in (torso / name for name in FLUENCE_CASES):
             [truth] = json.loads((case / "truth.json").read_text())["sources"]
             ball = Emitter.ball(np.array(truth["centre_mm"]), truth["radius_mm"])
@@ -154,8 +155,10 @@ def whole_command(torso: Path) -> None:
             with tempfile.TemporaryDirectory() as out:
                 result, seconds, gigabytes = measured("solve", *inputs, "--out", out, "--method", method)
             truth, found = json.loads((case / "truth.json").read_text())["sources"], result["sources"]
-            centres = ([source["centre_mm"] for source in sources] for sources in (truth, found))
-            runs.append((seconds, gigabytes, location_error_mm(*centres, [source["power"] for source in found])))
+            true_mm, found_mm = ([source["centre_mm"] for source in sources] for sources in (truth, found))
+            runs.append(
+                (seconds, gigabytes, location_error_mm(true_mm, found_mm, [source["power"] for source in found]))
+            )
         times_s, memory_gb, errors_mm = np.array(runs).T
         print(
             f"omt solve --method {method}: one band {np.median(times_s[:-1]):.1f} s (most {times_s[:-1].max():.1f}), "

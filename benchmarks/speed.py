@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.scanning import OMT
+from benchmarks.whole_run import OMT
 from recon.accelerator import cuda_available
 from recon.ct.cpu.vectors import INSTRUCTIONS
 

@@ -54,7 +54,7 @@ def read_problem(
     labels_path: Path, optics_path: Path, exitance_paths: Mapping[float, Path], *, exact_optics: bool
 ) -> Problem:
     labels, optics = read_labels(labels_path), read_optics(optics_path)
-    tissues = np.flatnonzero(np.bincount(labels.array.ravel())[1:]) + 1
+    tissues = (np.flatnonzero(np.bincount(labels.array.ravel())[1:]) + 1).tolist()
     for wavelength_nm in exitance_paths:
         if wavelength_nm not in optics:
             listed = ", ".join(f"{nm:g}" for nm in optics) or "none"

@@ -32,7 +32,9 @@ def read_volume(path: Path) -> Volume:
             raise InputError(f"{path}: size {reader.GetSize()} is over the limit of 1024³ voxels")
         volume = Volume.from_sitk(reader.Execute())
         # ITK's NIfTI reader turns NaN, and whatever a cut-off file lacks, into zeros without a word.
-        stored = np.asarray(nibabel.Nifti1Image.load(path).dataobj) if ".nii" in path.suffixes else volume.array
+        stored = (
+            np.asarray(nibabel.Nifti1Image.from_filename(path).dataobj) if ".nii" in path.suffixes else volume.array
+        )
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path}: damaged, or not a volume (expected {', '.join(SUFFIXES)})") from error
     if wrong := stored.size - np.count_nonzero(np.isfinite(stored)):

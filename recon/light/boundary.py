@@ -72,7 +72,7 @@ def find_boundary(labels: Volume) -> Boundary:
     area_mm2 *= np.clip(cleanness / CLEAN_STAIRCASE, LEAST_CLEANNESS, 1)
     index_zyx -= margin
     return Boundary(
-        voxels=np.ravel_multi_index(tuple(index_zyx.T), labels.array.shape),
+        voxels=np.asarray(np.ravel_multi_index(tuple(index_zyx.T), labels.array.shape)),
         points_mm=labels.to_mm(index_zyx[:, ::-1] + offset_voxels),
         normals=normals @ labels.direction.T,
         area_mm2=area_mm2,

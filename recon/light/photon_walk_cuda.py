@@ -79,7 +79,10 @@ def walk_each(
     """For each source, the tallies and steps that `photon_walk.walk` gives, from one launch of the kernel."""
     count = len(launches)
     firsts = np.cumsum([0, *map(len, launches)])
-    tallies = [np.zeros((count, 2 * len(body.openness)), np.float32), np.zeros((count, voxels), np.float32)]
+    tallies: list[np.ndarray] = [
+        np.zeros((count, 2 * len(body.openness)), np.float32),
+        np.zeros((count, voxels), np.float32),
+    ]
     tallies.append(np.zeros(count))
     on_gpu = [cuda.to_device(tally) for tally in tallies]
     blocks = math.ceil(packets / (THREADS_PER_BLOCK * PACKETS_PER_THREAD))

@@ -92,12 +92,12 @@ class LightModel:
 
         def residuals(change: np.ndarray) -> np.ndarray:
             moved = unpack(change)
-            errors = self.likelihood.transform(sum(map(self.light, moved))) - self._target
+            errors = self.likelihood.transform(np.sum([self.light(part) for part in moved], axis=0)) - self._target
             return np.concatenate([whitening(errors), *map(self._prior_residuals, moved)])
 
         def jacobian(change: np.ndarray) -> np.ndarray:
             of_light, of_prior = zip(*map(self._derivatives, unpack(change)), strict=True)
-            slope = self.likelihood.slope(sum(columns[:, 0] for columns in of_light))
+            slope = self.likelihood.slope(np.sum([columns[:, 0] for columns in of_light], axis=0))
             return np.vstack([whitening(slope[:, None] * np.hstack(of_light)), linalg.block_diag(*of_prior)])
 
         best = optimize.least_squares(

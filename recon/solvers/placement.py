@@ -43,7 +43,7 @@ class Placement:
         free = np.minimum(self._distance_mm(lung | (grid.fill.array < 0.5)) / HOLD_REACH_MM, 1)
         edge_sd_mm = HELD_EDGE_SD_MM + (FREE_EDGE_SD_MM - HELD_EDGE_SD_MM) * free
         self._edges = [
-            self._edge(organ, edge_sd_mm) for organ in organs if filler.size and grid.shares[organ].max() > 0.5
+            self._edge(int(organ), edge_sd_mm) for organ in organs if filler.size and grid.shares[organ].max() > 0.5
         ]
         self.size = sum(edge.modes.shape[0] - COMMON_MODES for edge in self._edges) + COMMON_MODES * bool(self._edges)
         # What an organ gives up goes to the first other soft tissue, which is muscle; it takes from all of them.
@@ -76,7 +76,7 @@ class Placement:
             :, near
         ]
         modes = sparse.vstack([sparse.csr_array(whole), BUMP * bumps], "csr") / BLUR
-        return _Edge(int(organ), depth_mm / (BLUR * edge_sd_mm), modes)
+        return _Edge(organ, depth_mm / (BLUR * edge_sd_mm), modes)
 
     def _depths(self, heights: np.ndarray) -> list[np.ndarray]:
         common, *own = np.split(

@@ -65,9 +65,9 @@ def _check(problem: Problem, grid: CellGrid) -> None:
     for measurement in problem.measurements:
         if not np.isfinite(measurement.power[measurement.seen]).all():
             raise DataError(f"the light at {measurement.wavelength_nm:g} nm is not finite everywhere")
-        for light in filter(None, (measurement, measurement.excitation)):
-            if missing := [t for t in grid.tissues if t not in problem.optics.get(light.wavelength_nm, {})]:
-                raise DataError(f"there are no optics for {tissue_name(missing[0])} at {light.wavelength_nm:g} nm")
+        for wavelength_nm in (measurement.wavelength_nm, (measurement.excitation or measurement).wavelength_nm):
+            if missing := [t for t in grid.tissues if t not in problem.optics.get(wavelength_nm, {})]:
+                raise DataError(f"there are no optics for {tissue_name(missing[0])} at {wavelength_nm:g} nm")
 
 
 def _cell_mm(problem: Problem) -> float:
@@ -114,7 +114,7 @@ def take_readings(problem: Problem) -> Readings:
 
 def _seen_share(problem: Problem, bands: list[Band]) -> float:
     """Fluorescence is measured only where the laser's own light came through."""
-    seen = np.any([measurement.seen for measurement in problem.measurements], axis=0)
+    seen: np.ndarray = np.sum([measurement.seen for measurement in problem.measurements], axis=0) > 0
     if bands and problem.measurements[0].excitation:
         seen &= np.any([band.used.any(axis=0)[band.patches.patch_of] for band in bands], axis=0)
     return float(problem.boundary.area_mm2[seen].sum() / problem.boundary.area_mm2.sum())

@@ -116,7 +116,7 @@ def _seen_share(problem: Problem, bands: list[Band]) -> float:
     """Fluorescence is measured only where the laser's own light came through."""
     seen: np.ndarray = np.sum([measurement.seen for measurement in problem.measurements], axis=0) > 0
     if bands and problem.measurements[0].excitation:
-        seen &= np.any([band.used.any(axis=0)[band.patches.patch_of] for band in bands], axis=0)
+        seen &= np.any([band.used[:, band.patches.patch_of].any(axis=0) for band in bands], axis=0)
     return float(problem.boundary.area_mm2[seen].sum() / problem.boundary.area_mm2.sum())
 
 

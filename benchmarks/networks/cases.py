@@ -33,7 +33,7 @@ class Case:
     optics: Optics
     targets: list[Target]
     exitance: np.ndarray  # by boundary row
-    fluence: np.ndarray  # on the labels' grid; empty if it is not scored
+    fluence: np.ndarray  # on the labels' grid, in any unit; empty if it is not scored
 
     def problem(self, work: Path) -> Problem:
         labels, boundary = body(work, self.body)
@@ -48,7 +48,8 @@ class Case:
             "targets": [asdict(target) | {"centre_mm": target.centre_mm.tolist()} for target in self.targets],
         }
         path.parent.mkdir(parents=True, exist_ok=True)
-        np.savez_compressed(path, facts=json.dumps(facts), exitance=self.exitance, fluence=self.fluence)
+        fluence = (self.fluence / self.fluence.max(initial=1e-30)).astype(np.float16)
+        np.savez_compressed(path, facts=json.dumps(facts), exitance=self.exitance, fluence=fluence)
 
 
 def read_cases(work: Path, kind: str, name: str) -> Iterator[Case]:
@@ -57,7 +58,8 @@ def read_cases(work: Path, kind: str, name: str) -> Iterator[Case]:
             facts = json.loads(str(stored["facts"]))
             optics = {int(label): Medium(*values) for label, values in facts["optics"].items()}
             targets = [Target(np.array(t["centre_mm"]), t["radius_mm"], t["shape"]) for t in facts["targets"]]
-            yield Case(facts["body"], facts["wavelength_nm"], optics, targets, stored["exitance"], stored["fluence"])
+            fluence = stored["fluence"].astype(np.float32)
+            yield Case(facts["body"], facts["wavelength_nm"], optics, targets, stored["exitance"], fluence)
 
 
 @cache

@@ -119,6 +119,8 @@ class Runner:
             if not (rig := self.rig):
                 return None
             rig.clock.abort(reason)
+            for job in self._jobs:
+                job.question = None  # a stopped job has nothing left to confirm
             self._stops_under_way += 1
         try:
             report = switch_off(rig.devices)

@@ -63,6 +63,7 @@ class Turn:
         self.job.question = question
         try:
             self.wait_until(lambda: self.job.question is None)
+            self.check()  # a stop withdraws the question too
         finally:
             self.job.question = None
 

@@ -85,7 +85,7 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
         density=(alone and proposal.density) or source_map(problem.labels, shapes),
         predicted=readings.on_skin(problem, predicted, in_cells),
         fluence=(alone and proposal.fluence) or fluence_map(problem, readings.bands[0], outcome.guess, in_cells),
-        details=_details(readings, outcome) | proposal.details,
+        details=_details(problem, readings, outcome) | proposal.details,
     )
 
 
@@ -149,11 +149,12 @@ def _optics_table(optics: Optics) -> dict[str, object]:
     }
 
 
-def _details(readings: Readings, outcome: Outcome) -> dict[str, object]:
+def _details(problem: Problem, readings: Readings, outcome: Outcome) -> dict[str, object]:
     bands = outcome.model.bands
     return {
         "misfit": outcome.misfit,
         "model_error": outcome.fit.whitening.sizes.model_error,
+        "organ_misfit": trust.organ_misfit(problem, outcome),
         "noise_factor": outcome.fit.whitening.sizes.noise_factor,
         "surface_seen": readings.seen_share,
         "optics": {f"{b.wavelength_nm:g}": _optics_table(o) for b, o in zip(bands, outcome.guess.optics, strict=True)},

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recon.solvers.physics_fit import Outcome
+from recon.solvers.physics_fit import TRANSPORT_ERROR, Outcome, least_model_error
 from recon.solvers.problem import Problem, Source
 from recon.solvers.selection import MAX_SOURCES
 from recon.solvers.shapes import Ball, Ellipsoid, Shape
@@ -19,6 +19,8 @@ ATLAS_SD = (0.1, 0.15)
 FLUORESCENCE_SD = (0.15, 0.25)
 # Moving an organ is far from linear, and the linear theory understates what it can do.
 ATLAS_WIDENING = 1.5
+# An organ that is still misplaced after the fit leaves a misfit, and these errors for each unit of it.
+MISPLACED_SD = (5.0, 2.0)
 
 LEAST_SEEN_SHARE = 0.3
 MOST_MODEL_ERROR = 0.3
@@ -44,10 +46,17 @@ def points_in_body(labels: Volume, source: Shape) -> np.ndarray:
     return points_mm[inside] if inside.any() else points_mm
 
 
+def organ_misfit(problem: Problem, outcome: Outcome) -> float:
+    """The model's error beyond the usual, as a share of the light, where an atlas placed the organs."""
+    excess = outcome.fit.whitening.sizes.model_error**2 - least_model_error(problem, TRANSPORT_ERROR) ** 2
+    return float(np.sqrt(max(excess, 0))) if problem.organs_from_atlas and not outcome.fit.fluorescent else 0.0
+
+
 def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
     fluorescent = problem.measurements[0].excitation is not None
-    applies = [True, problem.from_camera, problem.organs_from_atlas, fluorescent]
-    hidden_mm, hidden_log = np.linalg.norm(np.array([ALWAYS_SD, CAMERA_SD, ATLAS_SD, FLUORESCENCE_SD])[applies], axis=0)
+    weights = np.array([1, problem.from_camera, problem.organs_from_atlas, fluorescent, organ_misfit(problem, outcome)])
+    hidden = np.array([ALWAYS_SD, CAMERA_SD, ATLAS_SD, FLUORESCENCE_SD, MISPLACED_SD]) * weights[:, None]
+    hidden_mm, hidden_log = np.linalg.norm(hidden, axis=0)
     covariance = outcome.fit.covariance(shape) * (ATLAS_WIDENING**2 if problem.organs_from_atlas else 1)
     of_centre = np.linalg.eigvalsh(covariance[1:4, 1:4]) if isinstance(shape, Ball) else np.full(3, 0.3**2)
     factor = np.exp(1.96 * np.sqrt(covariance[0, 0] + hidden_log**2))

@@ -26,6 +26,11 @@ from recon.surface.sight import Scene
 from recon.volume import Volume
 
 CUT_MARGIN_MM = 2.0
+NOTABLE_ORGAN_MISFIT = 0.075
+MISPLACED_ORGANS_NOTE = (
+    "The organs that CT cannot see fit the light poorly, so the stated radius and range of power are wider. "
+    "A weaker source within about 5 mm of one that is shown cannot be ruled out."
+)
 
 
 def locate_sources(job: Job, ct: Volume, anatomy: Anatomy, frames: Sequence[Frame]) -> tuple[dict[str, Any], Evidence]:
@@ -67,6 +72,8 @@ def locate_sources(job: Job, ct: Volume, anatomy: Anatomy, frames: Sequence[Fram
     fields["sources"] = [emitter.with_totals(source) for source in fields["sources"]]
     if solution.sources:
         job.doubts += [*anatomy.doubts, *_cut_doubts(anatomy.body, fields["sources"])]
+        if fields["details"]["organ_misfit"] > NOTABLE_ORGAN_MISFIT:
+            job.notes.append(MISPLACED_ORGANS_NOTE)
     return fields, Evidence(ct, labels, (problem, solution), stage.pictures)
 
 

@@ -68,6 +68,15 @@ def test_a_catheter_is_shown_as_spread_out():
     assert source.spread_mm[0] > 1.5 * source.spread_mm[1]
 
 
+def test_misfit_that_atlas_organs_leave_widens_the_bounds(kidney_light):
+    shadows = np.exp(0.2 * np.sin(0.6 * BOUNDARY.points_mm).sum(axis=1))
+    clean, shadowed = (
+        solve(problem_of(LABELS, kidney_light * gain, organs_from_atlas=True), "fit") for gain in (1, shadows)
+    )
+    assert clean.details["organ_misfit"] < 0.03 < 0.075 < shadowed.details["organ_misfit"]
+    assert shadowed.sources[0].radius95_mm > 14 * shadowed.details["organ_misfit"] > clean.sources[0].radius95_mm
+
+
 def test_a_whole_organ_is_shown_as_spread_out():
     organ_mm = LABELS.to_mm(np.argwhere(LABELS.array == Tissue.KIDNEY)[:, ::-1])
     [source] = solve(problem_of(LABELS, shine(LABELS, Emitter(organ_mm), OPTICS)), "fit").sources

@@ -16,6 +16,7 @@ MARKS = 400
 MARKS_IN_SEARCH = 60
 CAP_MM = 3.0
 REFINED = 6
+MOST_LOG_SCALE = 0.4  # or a subject that fits nowhere is shrunk onto one point of the model
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +88,8 @@ def refined(marks: Sequence[Marks], start: Placement, size_spread: float) -> Pla
     """Turns, shifts and, unless `size_spread` is 0, scales. A step of 1 moves the marks by about 1 mm."""
 
     def moved(step: np.ndarray, cost: float = 0.0) -> Placement:
-        matrix = np.exp(step[6] * size_spread) * Rotation.from_rotvec(step[:3] / 10).as_matrix() @ start.matrix
+        scale = np.exp(np.clip(step[6] * size_spread, -MOST_LOG_SCALE, MOST_LOG_SCALE))
+        matrix = scale * Rotation.from_rotvec(step[:3] / 10).as_matrix() @ start.matrix
         return Placement(matrix, start.centre_mm, start.target_mm + step[3:6], cost)
 
     def misses(step: np.ndarray) -> np.ndarray:

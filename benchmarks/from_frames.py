@@ -54,16 +54,24 @@ def low_dose(folder: Path) -> None:
 
 
 def drift(folder: Path) -> None:
-    results = {}
-    for percent in (0, -30, 30):
-        station = station_options(folder, drift_percent_per_min=percent / LUMINESCENCE_MIN)
-        results[percent] = scan_and_reconstruct("blt-low-dose", "--subject", "demo", *station)
-        steady, found = results[0]["sources"][0], results[percent]["sources"][0]
-        moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
-        print(
-            f"drift of {percent:+d} %: measured {results[percent]['details']['drift_percent']:+.1f} %, "
-            f"the source moves {moved_mm:.3f} mm (target 0.1), power × {found['power'] / steady['power']:.3f}"
-        )
+    """A scan with drift also has other noise, so a steady one with other noise is the control."""
+    changes: dict[str, dict[str, float]] = {
+        "other noise": {"noise_seed": 1},
+        "-30 %": {"drift_percent_per_min": -30 / LUMINESCENCE_MIN},
+        "+30 %": {"drift_percent_per_min": 30 / LUMINESCENCE_MIN},
+    }
+    for subject in SUBJECTS[:3]:
+        scan = "blt-low-dose", "--subject", subject
+        steady = scan_and_reconstruct(*scan, *station_options(folder))["sources"][0]
+        for name, simulation in changes.items():
+            result = scan_and_reconstruct(*scan, *station_options(folder, **simulation))
+            found = result["sources"][0]
+            moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
+            print(
+                f"{subject}, {name}: drift measured {result['details']['drift_percent']:+.1f} %, the source moves "
+                f"{moved_mm:.2f} mm (target 0.1), power × {found['power'] / steady['power']:.2f}",
+                flush=True,
+            )
 
 
 PARTS: dict[str, Callable[[Path], None]] = {

@@ -8,11 +8,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks.reference import reference_data
 from benchmarks.scanning import Score, omt, scan_and_reconstruct, score, station_options, summary
+from omt_station.world.truth import truth_folder
 
 UNLABELLED_TARGET_MM = {"torso": 0.9, "head": 0.5}
 LABELLED_TARGET_MM = 0.7
@@ -53,6 +55,13 @@ def low_dose(folder: Path) -> None:
     print(summary("procedural mice, blt-low-dose", _mice(folder, "blt-low-dose")))
 
 
+def _both_ways(folder: Path, subject: str, **simulation: float) -> list[dict[str, Any]]:
+    """The results from the CT only, and with the true labels."""
+    result = scan_and_reconstruct("blt-low-dose", "--subject", subject, *station_options(folder, **simulation))
+    scan = Path(result["scan"])
+    return [result, omt("recon", scan, "--labels", truth_folder(scan) / "labels.nii.gz")]
+
+
 def drift(folder: Path) -> None:
     """A scan with drift also has other noise, so a steady one with other noise is the control."""
     changes: dict[str, dict[str, float]] = {
@@ -61,15 +70,13 @@ def drift(folder: Path) -> None:
         "+30 %": {"drift_percent_per_min": 30 / LUMINESCENCE_MIN},
     }
     for subject in SUBJECTS[:3]:
-        scan = "blt-low-dose", "--subject", subject
-        steady = scan_and_reconstruct(*scan, *station_options(folder))["sources"][0]
+        steady_mm = [result["sources"][0]["centre_mm"] for result in _both_ways(folder, subject)]
         for name, simulation in changes.items():
-            result = scan_and_reconstruct(*scan, *station_options(folder, **simulation))
-            found = result["sources"][0]
-            moved_mm = np.linalg.norm(np.subtract(found["centre_mm"], steady["centre_mm"]))
+            results = _both_ways(folder, subject, **simulation)
+            moved_mm = np.linalg.norm(np.subtract([r["sources"][0]["centre_mm"] for r in results], steady_mm), axis=1)
             print(
-                f"{subject}, {name}: drift measured {result['details']['drift_percent']:+.1f} %, the source moves "
-                f"{moved_mm:.2f} mm (target 0.1), power × {found['power'] / steady['power']:.2f}",
+                f"{subject}, {name}: drift measured {results[0]['details']['drift_percent']:+.1f} %; the source moves "
+                f"{moved_mm[0]:.2f} mm from the CT only, {moved_mm[1]:.2f} mm with labels (target 0.1)",
                 flush=True,
             )
 

@@ -7,7 +7,6 @@ import importlib.util
 import json
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -108,9 +107,9 @@ def forward(torso: Path) -> None:
         for case in (torso / name for name in FLUENCE_CASES):
             [truth] = json.loads((case / "truth.json").read_text())["sources"]
             ball = Emitter.ball(np.array(truth["centre_mm"]), truth["radius_mm"])
-            optics, started = read_optics(case / "optics.json")[WAVELENGTH_NM], time.perf_counter()
+            optics = read_optics(case / "optics.json")[WAVELENGTH_NM]
             fluence = solver(optics, ball)
-            seconds.append(time.perf_counter() - started)
+            seconds.append(min(timeit.repeat(partial(solver, optics, ball), number=1, repeat=2)))
             expected = read_volume(case / f"fluence_{WAVELENGTH_NM:g}.nii.gz").array
             bright = expected > BRIGHT_SHARE * expected.max()
             errors.append(np.median(np.abs(fluence()[bright] / expected[bright] - 1)))

@@ -5,7 +5,6 @@ import shutil
 import zlib
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import SimpleITK as sitk
 from isal import igzip
@@ -20,6 +19,8 @@ SUFFIXES = (".nii", ".nii.gz", ".mha", ".nrrd")
 
 
 def read_volume(path: Path) -> Volume:
+    import nibabel  # a twentieth of the time of `omt ct`, which only writes
+
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     reader = sitk.ImageFileReader()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from calibration.errors import DataError
 from recon.light.boundary import find_boundary
@@ -55,6 +56,12 @@ def solve(problem: Problem, method: str = "auto", model: Path | None = None) -> 
     trust them.
     """
     check_method(method)
+    # The matrices are small, and idle BLAS threads spin on the cores that the light kernels need.
+    with threadpool_limits(1, "blas"):
+        return _solve(problem, method, model)
+
+
+def _solve(problem: Problem, method: str, model: Path | None) -> Solution:
     readings = take_readings(problem)
     if not readings.lit:
         return _without_sources(problem, method, readings)

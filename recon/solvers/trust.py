@@ -29,6 +29,7 @@ MOST_PRIOR_SIGMAS = 5.0
 MOST_RADIUS95_MM = 3.0
 MOST_DISAGREEMENT_MM = 2.0
 MATTERING_SHARE = 0.1
+LEAST_SPREAD_MM = 4.0  # the light of anything shorter cannot be told from a ball's
 
 _DRAWS = np.random.default_rng(0).standard_normal((4000, 3))
 
@@ -64,7 +65,7 @@ def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
     spread_mm = None
     if isinstance(shape, Ellipsoid) or not isinstance(shape, Ball):
         shortest, middle, longest = 2 * np.sqrt(5 * np.maximum(np.linalg.eigvalsh(np.cov(points_mm.T, ddof=0)), 0))
-        spread_mm = (float(longest), float(middle), float(shortest))
+        spread_mm = (float(longest), float(middle), float(shortest)) if longest >= LEAST_SPREAD_MM else None
     return Source(
         centre_mm=points_mm.mean(axis=0),
         radius95_mm=float(np.sqrt(np.quantile(_DRAWS**2 @ (of_centre + hidden_mm**2), 0.95))),

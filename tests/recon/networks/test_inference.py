@@ -72,11 +72,14 @@ def test_the_answer_follows_the_frame_and_not_the_unit(head, gcrnet):
     )
 
 
-def test_unseen_skin_is_unknown_rather_than_dark(head, gcrnet):
+@pytest.mark.parametrize("hidden", [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
+def test_unseen_skin_is_unknown_rather_than_dark(head, hidden):
     centres_mm, problem, _ = head
-    seen = problem.boundary.normals[:, 0] < 0.5
-    found = find_sources(gcrnet, with_light(problem, seen=seen, power=np.where(seen, problem.measurements[0].power, 0)))
-    assert location_error_mm(centres_mm, found.centres_mm, found.shares) < 1.2
+    seen = problem.boundary.normals @ hidden < 0.5
+    dark = with_light(problem, power=np.where(seen, problem.measurements[0].power, 0))
+    answers = (find_sources([load_model("3dol")], each) for each in (with_light(dark, seen=seen), dark))
+    as_unknown_mm, as_dark_mm = (location_error_mm(centres_mm, found.centres_mm, found.shares) for found in answers)
+    assert as_unknown_mm < as_dark_mm / 2
 
 
 def test_darkness_has_no_sources(head, gcrnet):

@@ -16,6 +16,8 @@ SOURCE_PRICE = 18.0
 SPREAD_PRICE = 20.0
 # A faint source near the skin can patch any local error of the model, so it needs more evidence.
 FAINT_SHARE, FAINTNESS_PRICE = 0.15, 30.0
+# Two sources closer than this are more often one whose shape, or tissue, is not quite as modelled.
+RESOLVED_MM, CLOSENESS_PRICE = 2.5, 25.0
 # Laser shots share the model's errors, which the likelihood counts once for each shot.
 FLUORESCENCE_SURCHARGE = 5.0
 
@@ -24,7 +26,9 @@ def price(sources: Sequence[Shape]) -> float:
     total = sum(source.power for source in sources)
     faintness = sum(max(0.0, np.log(FAINT_SHARE * total / source.power)) for source in sources)
     spread = sum(isinstance(source, Ellipsoid | Organ) for source in sources)
-    return SOURCE_PRICE * len(sources) + FAINTNESS_PRICE * faintness + SPREAD_PRICE * spread
+    gaps_mm = (float(np.linalg.norm(a.centre_mm - b.centre_mm)) for a, b in combinations(sources, 2))
+    close = sum(max(0.0, 1 - (gap_mm / RESOLVED_MM) ** 4) for gap_mm in gaps_mm)
+    return SOURCE_PRICE * len(sources) + FAINTNESS_PRICE * faintness + SPREAD_PRICE * spread + CLOSENESS_PRICE * close
 
 
 def score(fit: Fit) -> float:

@@ -14,6 +14,7 @@ from recon.volume import Volume
 
 # Errors that leave no trace in the misfit: (of a position along each axis in mm, of log power).
 ALWAYS_SD = (0.02, 0.025)
+FITTED_OPTICS_SD = (0.035, 0.065)
 CAMERA_SD = (0.08, 0.05)
 ATLAS_SD = (0.1, 0.15)
 FLUORESCENCE_SD = (0.15, 0.25)
@@ -55,9 +56,15 @@ def organ_misfit(problem: Problem, outcome: Outcome) -> float:
 
 def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
     fluorescent = problem.measurements[0].excitation is not None
-    weights = np.array([1, problem.from_camera, problem.organs_from_atlas, fluorescent, organ_misfit(problem, outcome)])
-    hidden = np.array([ALWAYS_SD, CAMERA_SD, ATLAS_SD, FLUORESCENCE_SD, MISPLACED_SD]) * weights[:, None]
-    hidden_mm, hidden_log = np.linalg.norm(hidden, axis=0)
+    allowances = [
+        (ALWAYS_SD, 1.0),
+        (FITTED_OPTICS_SD, not problem.exact_optics),
+        (CAMERA_SD, problem.from_camera),
+        (ATLAS_SD, problem.organs_from_atlas),
+        (FLUORESCENCE_SD, fluorescent),
+        (MISPLACED_SD, organ_misfit(problem, outcome)),
+    ]
+    hidden_mm, hidden_log = np.linalg.norm([np.multiply(sd, weight) for sd, weight in allowances], axis=0)
     covariance = outcome.fit.covariance(shape) * (ATLAS_WIDENING**2 if problem.organs_from_atlas else 1)
     of_centre = np.linalg.eigvalsh(covariance[1:4, 1:4]) if isinstance(shape, Ball) else np.full(3, 0.3**2)
     factor = np.exp(1.96 * np.sqrt(covariance[0, 0] + hidden_log**2))

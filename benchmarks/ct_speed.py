@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -106,12 +107,7 @@ def _multiply_adds(values: np.ndarray, rounds: int) -> None:
 
 
 def _best_seconds(work: Callable[[], object]) -> float:
-    seconds = []
-    for _ in range(8):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+    return min(timeit.repeat(work, number=1, repeat=8))
 
 
 def kernel() -> None:

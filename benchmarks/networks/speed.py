@@ -1,6 +1,6 @@
 """How long each shipped network takes on the CPU: its forward pass, and all of `find_sources`."""
 
-import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -20,12 +20,7 @@ from recon.solvers.problem import Measurement, Problem
 
 
 def best_of_three_s(work: Callable[[], object]) -> float:
-    times_s = []
-    for _ in range(3):
-        started = time.perf_counter()
-        work()
-        times_s.append(time.perf_counter() - started)
-    return min(times_s)
+    return min(timeit.repeat(work, number=1, repeat=3))
 
 
 @torch.inference_mode()

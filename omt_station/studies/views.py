@@ -17,9 +17,14 @@ from omt_station.pipeline.stages.tomography import light_frames
 from omt_station.report.evidence import CameraPicture
 from omt_station.scans.journal import Frame
 from omt_station.scans.reader import Scan
+from recon.ct.weights import shortest_deg
 from recon.surface.cleaning import lit_region, remove_offset
 
 SAME_ANGLE_DEG = 1.0
+
+
+def is_seen_from(frame: Frame, angle_deg: float) -> bool:
+    return bool(abs(shortest_deg(np.array(frame.angle_deg - angle_deg))) <= SAME_ANGLE_DEG)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,7 @@ class ScanViews:
         main_nm = self._result.power_band_nm if self._result else None
         frames = [frame for frame in self.frames if main_nm in (None, frame.wavelength_nm)]
         if angle_deg is not None:
-            frames = [f for f in frames if abs((f.angle_deg - angle_deg + 180) % 360 - 180) <= SAME_ANGLE_DEG]
+            frames = [f for f in frames if is_seen_from(f, angle_deg)]
         if not frames:
             return None
         wanted_s = self.frames[0].time_s + ((self._result and self._result.peak_time_s) or 0.0)

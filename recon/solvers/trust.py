@@ -55,13 +55,12 @@ def organ_misfit(problem: Problem, outcome: Outcome) -> float:
 
 
 def describe(problem: Problem, outcome: Outcome, shape: Shape) -> Source:
-    fluorescent = problem.measurements[0].excitation is not None
     allowances = [
         (ALWAYS_SD, 1.0),
         (FITTED_OPTICS_SD, not problem.exact_optics),
         (CAMERA_SD, problem.from_camera),
         (ATLAS_SD, problem.organs_from_atlas),
-        (FLUORESCENCE_SD, fluorescent),
+        (FLUORESCENCE_SD, outcome.fit.fluorescent),
         (MISPLACED_SD, organ_misfit(problem, outcome)),
     ]
     hidden_mm, hidden_log = np.linalg.norm([np.multiply(sd, weight) for sd, weight in allowances], axis=0)

@@ -13,7 +13,7 @@ from omt_station.report.drawing import blend, glow, png_uri
 from omt_station.studies.plan import Region
 from omt_station.studies.records import ScanRecord, Study
 from omt_station.studies.regions import contains
-from omt_station.studies.views import SAME_ANGLE_DEG, ScanViews, View
+from omt_station.studies.views import ScanViews, View, is_seen_from
 from protocols.errors import InputError
 
 MOST_DECADES = 4
@@ -67,8 +67,7 @@ def view_uri(view: View, scale: tuple[float, float], regions: Sequence[Region] =
     rgb = blend(photograph_rgb(view.picture), glow(fraction), 0.9 * np.clip(2 * (image / shown_from - 1), 0, 1))
     rgb[view.radiance.saturated] = SATURATED_COLOUR
     for region in regions:
-        angle_deg = view.frame.angle_deg if region.angle_deg is None else region.angle_deg
-        if not region.is_3d and abs((angle_deg - view.frame.angle_deg + 180) % 360 - 180) <= SAME_ANGLE_DEG:
+        if not region.is_3d and (region.angle_deg is None or is_seen_from(view.frame, region.angle_deg)):
             inside = contains(region, view.points_mm())
             rgb[inside & ~ndimage.binary_erosion(inside)] = OUTLINE_COLOUR
     return png_uri(rgb)

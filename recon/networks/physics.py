@@ -67,16 +67,22 @@ def pair_scan(patterns: Tensor, measured: PatchLight, cells: Tensor) -> tuple[Te
     columns = patterns[cells] * measured.weight[:, None]
     size = columns.norm(dim=2, keepdim=True).clamp_min(1e-9)
     columns, target = columns / size, measured.light * measured.weight
-    overlap, alike = columns @ target[..., None], columns @ columns.mT
-    strength = (overlap - alike * overlap.mT) / (1 + 1e-5 - alike**2)
-    explained = strength * overlap
-    explained = (explained + explained.mT) * (torch.minimum(strength, strength.mT) > 0)
-    misfit = measured.mean_square(target.square().sum(1, keepdim=True) - explained.flatten(1)).view_as(alike)
-    least = misfit.amin(2)
-    odds = (least.amin(1)[:, None, None] / misfit).clamp_min(0.01) ** 12
-    own_odds = odds.sum(2)
-    light = (odds * strength).sum(2).clamp_min(0) / (own_odds * size[..., 0])
-    return least, 2 * own_odds / own_odds.sum(1, keepdim=True), light
+    # A case at a time, so that its pairs stay in the processor's cache.
+    cases = zip(columns, target, (measured.weight > 0).sum(1).clamp_min(1), strict=True)
+    least, odds, light = map(torch.stack, zip(*(_pairs(*case) for case in cases), strict=True))
+    return least, 2 * odds / odds.sum(1, keepdim=True), light / (odds * size[..., 0])
+
+
+def _pairs(columns: Tensor, target: Tensor, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    overlap, alike = columns @ target[:, None], columns @ columns.T
+    apart = alike.square().neg_().add_(1 + 1e-5)
+    strength = torch.addcmul(overlap, alike, overlap.T, value=-1).div_(apart)
+    other = torch.addcmul(overlap.T, alike, overlap, value=-1).div_(apart)
+    explained = (strength * overlap).addcmul_(other, overlap.T).masked_fill_(torch.minimum(strength, other) <= 0, 0)
+    misfit = explained.neg_().add_(target.square().sum()).clamp_min_(0).div_(patches).add_(MISFIT_FLOOR)
+    least = misfit.amin(1)
+    odds = misfit.reciprocal_().mul_(least.min()).clamp_min_(0.01).pow_(3).square_().square_()
+    return least, odds.sum(1), (odds * strength).sum(1).clamp_min(0)
 
 
 class SparseSolution:

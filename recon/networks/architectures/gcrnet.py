@@ -1,6 +1,8 @@
 """GCR-Net (doi:10.1142/S179354582245002X), section 2.3: residual blocks of EdgeConv layers on a graph of nodes."""
 
+from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +17,6 @@ TABLE_1 = (((8, 16, 16), 2), ((32, 32, 64), 3), ((64, 64, 128), 2), ((64, 32, 32
 """For each block, the widths of a unit's three layers, and the number of units."""
 
 LEAK = 0.2
-MOST_DENSE_NODES = 2048
 # Nodes on a lattice have many neighbours at one distance. Measuring from a point just beside each node settles those
 # ties by direction, where the order of the nodes would otherwise settle them.
 TIE_BREAK = (1.0e-3, 0.37e-3, 0.11e-3)
@@ -31,18 +32,53 @@ def nearest_neighbours(position: Tensor) -> Tensor:
     return torch.cat(parts, dim=1)
 
 
-class Graph:
-    """Means over each node's edges, as matrix products: the edge function is linear, so the mean passes through it."""
+class EdgeSums:
+    """For each node, one or more weighted sums over its neighbours; `weights` is (cases, nodes, sums, k)."""
 
-    def __init__(self, position: Tensor, neighbours: Tensor, directed: bool, dtype: torch.dtype) -> None:
+    def __init__(self, neighbours: Tensor, weights: Tensor) -> None:
+        cases, nodes, _, count = weights.shape
+        firsts = nodes * torch.arange(cases, device=weights.device).view(-1, 1, 1)
+        self._ends = (neighbours + firsts)[:, :, None].expand_as(weights).reshape(-1, count)
+        self._weights, self._nodes = weights.reshape(-1, count), cases * nodes
+
+    def gather(self, rows: Tensor) -> Tensor:
+        return functional.embedding_bag(self._ends, rows, mode="sum", per_sample_weights=self._weights)
+
+    def scatter(self, sums: Tensor) -> Tensor:
+        """The transpose of `gather`."""
+        starts, offsets, weights = self._reversed
+        return functional.embedding_bag(starts, sums, offsets, mode="sum", per_sample_weights=weights)
+
+    @cached_property
+    def _reversed(self) -> tuple[Tensor, Tensor, Tensor]:
+        ends, order = self._ends.flatten().sort(stable=True)
+        offsets = torch.searchsorted(ends, torch.arange(self._nodes, device=ends.device))
+        return order // self._ends.shape[1], offsets, self._weights.flatten()[order]
+
+
+class _Gather(torch.autograd.Function):
+    """Torch's own gradient would sort the edges again in every layer."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, edges: EdgeSums) -> Tensor:
+        context.edges = edges
+        return edges.gather(rows)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return context.edges.scatter(gradients[0].contiguous()), None
+
+
+class Graph:
+    """Means over each node's edges: the edge function is linear, so the mean passes through it."""
+
+    def __init__(self, position: Tensor, neighbours: Tensor, directed: bool) -> None:
         cases, nodes, count = neighbours.shape
-        self.dense = position.is_cuda or nodes <= MOST_DENSE_NODES
-        weights = position.new_full((cases, nodes, 1, count), 1 / count)
-        self._mean = self._matrix(weights, neighbours, dtype)
+        self._mean = EdgeSums(neighbours, position.new_full((cases, nodes, 1, count), 1 / count))
         if directed:
             ends = position.gather(1, neighbours.flatten(1)[..., None].expand(-1, -1, 3)).unflatten(1, (nodes, count))
             steps = (ends - ends.mean(2, keepdim=True)).clamp(-3, 3).transpose(2, 3)
-            self._slopes = self._matrix(2 * steps / count, neighbours, dtype)
+            self._slopes = EdgeSums(neighbours, 2 * steps / count)
 
     def mean(self, features: Tensor) -> Tensor:
         return self._apply(self._mean, features)
@@ -51,24 +87,9 @@ class Graph:
         """The means weighted by each edge's extent along z, y and x, side by side."""
         return self._apply(self._slopes, features)
 
-    def _matrix(self, weights: Tensor, neighbours: Tensor, dtype: torch.dtype) -> Tensor:
-        cases, nodes, kinds, count = weights.shape
-        columns = neighbours[:, :, None].expand_as(weights)
-        if self.dense:
-            matrix = weights.new_zeros((cases, nodes, kinds, nodes), dtype=dtype)
-            return matrix.scatter_(3, columns, weights.to(dtype)).flatten(1, 2)
-        columns = columns + nodes * torch.arange(cases).view(-1, 1, 1, 1)
-        rows = torch.arange(cases * nodes * kinds).repeat_interleave(count)
-        size = (cases * nodes * kinds, cases * nodes)
-        indices = torch.stack([rows, columns.flatten()])
-        return torch.sparse_coo_tensor(indices, weights.flatten(), size, check_invariants=False).coalesce()
-
-    def _apply(self, matrix: Tensor, features: Tensor) -> Tensor:
-        if self.dense:
-            return (matrix @ features).view(*features.shape[:2], -1)
-        with torch.autocast("cpu", enabled=False):
-            product = torch.sparse.mm(matrix, features.flatten(0, 1).float())
-        return product.view(*features.shape[:2], -1).to(features.dtype)
+    def _apply(self, edges: EdgeSums, features: Tensor) -> Tensor:
+        sums = _Gather.apply(features.flatten(0, 1).float(), edges)
+        return sums.view(*features.shape[:2], -1).to(features.dtype)
 
 
 class EdgeConv(nn.Module):
@@ -133,7 +154,7 @@ class GcrNet(nn.Module):
 
     def forward(self, batch: Tensors) -> Tensors:
         features = batch["inputs"]
-        graph = Graph(batch["position"], batch["neighbours"].long(), self.directed, features.dtype)
+        graph = Graph(batch["position"], batch["neighbours"].long(), self.directed)
         features = self.entry(features, graph)
         for block in self.blocks:
             features = block(features, graph)

@@ -37,16 +37,18 @@ def test_edge_convolution_is_the_mean_over_twenty_edges():
     neighbours = gcrnet.nearest_neighbours(position)
     centres, ends = features[0, :, None].expand(-1, 20, -1), features[0, neighbours[0]]
     expected = torch.nn.functional.leaky_relu(layer.edge(torch.cat([centres, ends - centres], -1)).mean(1), 0.2)
-    torch.testing.assert_close(layer(features, gcrnet.Graph(position, neighbours, False, torch.float32))[0], expected)
+    torch.testing.assert_close(layer(features, gcrnet.Graph(position, neighbours, False))[0], expected)
 
 
-def test_sparse_and_dense_graphs_agree(monkeypatch):
+def test_sums_over_edges_have_the_gradient_of_plain_indexing():
     torch.manual_seed(0)
-    network, position = build_network(DESIGNS["gcrnet"]), torch.rand(2, 60, 3) * 4
-    inputs = torch.randn(2, 60, len(DESIGNS["gcrnet"].channels))
-    dense = on_graph(network, inputs, position)
-    monkeypatch.setattr(gcrnet, "MOST_DENSE_NODES", 0)
-    torch.testing.assert_close(on_graph(network, inputs, position), dense, atol=1e-4, rtol=1e-4)
+    position, features = torch.rand(2, 60, 3), torch.randn(2, 60, 4, requires_grad=True)
+    neighbours, cases = gcrnet.nearest_neighbours(position), torch.arange(2).view(2, 1, 1)
+    steps = position[cases, neighbours] - position[cases, neighbours].mean(2, keepdim=True)
+    plain = torch.einsum("cnka,cnkf->cnaf", steps / 10, features[cases, neighbours]).flatten(2)
+    slopes, pull = gcrnet.Graph(position, neighbours, True).slopes(features), torch.randn_like(plain)
+    torch.testing.assert_close(slopes, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(sums, features, pull) for sums in (slopes, plain)))
 
 
 def test_paper_gcrnet_has_the_layers_of_its_table():

@@ -58,6 +58,7 @@ class Runner:
         self._jobs: deque[Job] = deque(maxlen=KEPT_JOBS)
         self._work: Work | None = None
         self._stops_under_way = 0
+        self._stops_ended = 0
         self._is_check_due = False
         self._refusal: InputError | None = None
         self._thread = threading.Thread(target=self._run, name="runner", daemon=True)
@@ -124,7 +125,9 @@ class Runner:
             self._stops_under_way += 1
         try:
             report = switch_off(rig.devices)
-            self.unconfirmed |= _unconfirmed(report)
+            with self._changed:
+                self.unconfirmed = self.unconfirmed | _unconfirmed(report)
+                self._stops_ended += 1
             self._audit.record_if_possible("stop", asker, reason=reason, faults=report.faults)
         finally:
             with self._changed:
@@ -205,10 +208,7 @@ class Runner:
                 Turn(rig, self._jobs[-1], self.pulse, self.frames, self._audit, self.preview_must_end), work
             )
         elif is_check_due:
-            self.unconfirmed = _unconfirmed(all_off(rig.devices))
-            with self._changed:
-                self._is_check_due = False
-                self._changed.notify_all()
+            self._confirm_off(rig)
         with self._changed:
             if self._work or not (self.state == "closing" or must_reopen):
                 return True
@@ -227,13 +227,23 @@ class Runner:
             work(turn)
         except Exception as error:
             status, job.reason = _judge(turn.rig.clock.interruption or error)
-        self.unconfirmed = _unconfirmed(all_off(turn.rig.devices))
+        self._confirm_off(turn.rig)
         for fault in self.unconfirmed.values():
             log.error("FAULT: %s", fault)
         self._audit.record_if_possible("job ended", job.asker, job=job.id, status=status, reason=job.reason)
         with self._changed:
             job.status = status
             self._work = None
+            self._changed.notify_all()
+
+    def _confirm_off(self, rig: Rig) -> None:
+        """A Stop that ends meanwhile may know better, so then no fault is cleared until a further check."""
+        stops_ended = self._stops_ended
+        faults = _unconfirmed(all_off(rig.devices))
+        with self._changed:
+            is_overtaken = stops_ended != self._stops_ended
+            self.unconfirmed = (self.unconfirmed | faults) if is_overtaken else faults
+            self._is_check_due = is_overtaken and bool(self.unconfirmed)
             self._changed.notify_all()
 
 

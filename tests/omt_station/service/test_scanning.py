@@ -10,6 +10,7 @@ from PIL import Image
 import omt_station
 from benchmarks.service.bench import eventually
 from drivers.errors import LinkError
+from drivers.safety import all_off
 from omt_station.service.instrument import positioning, readings, runner
 
 
@@ -129,6 +130,39 @@ def test_a_source_that_is_not_confirmed_off_stays_a_fault_until_it_is(served, mo
         assert not served.client.stop()["is_safe"]
         assert "MAY STILL BE ON" in served.client.status()["unconfirmed"]["tube"]
     assert served.client.stop()["is_safe"]
+    eventually(lambda: not served.client.status()["unconfirmed"])
+
+
+@pytest.mark.parametrize("tube_is_back", [True, False])
+def test_a_check_that_a_stop_overtakes_does_not_have_the_last_word(served, monkeypatch, tube_is_back):
+    checked, released = threading.Event(), threading.Event()
+    stop_tube, answers = served.simulation.tube.stop, [False]
+
+    def stop():
+        if not answers[-1]:
+            raise LinkError("tube", "its port has gone")
+        stop_tube()
+
+    def slow_check(devices):
+        if checked.is_set():
+            return all_off(devices)
+        answers.append(not tube_is_back)
+        report = all_off(devices)
+        checked.set()
+        released.wait(30)
+        return report
+
+    with monkeypatch.context() as broken:
+        broken.setattr(served.simulation.tube, "stop", stop)
+        broken.setattr(runner, "all_off", slow_check)
+        served.client.stop()
+        assert checked.wait(30)
+        answers.append(tube_is_back)
+        assert served.client.stop()["is_safe"] == tube_is_back
+        released.set()
+        eventually(lambda: not served.running.service.runner._is_check_due)
+        assert ("tube" in served.client.status()["unconfirmed"]) != tube_is_back
+    served.client.stop()
     eventually(lambda: not served.client.status()["unconfirmed"])
 
 

@@ -25,24 +25,27 @@ class Entry:
     design: Design
     bodies: tuple[str, ...]
     batch: int = 16  # on a GPU; a CPU takes an eighth
+    learning_rate: float = 1.5e-3
+    repeats: int = 1  # how often each case is shown; more where cases are slow to make
     start: str | None = None  # the shipped model that it fine-tunes
+    share: float = 1.0  # of the budget; a method with a model for each object divides it
 
     def folder(self, work: Path) -> Path:
         return work / "models" / "-".join(["".join(filter(str.isalnum, self.title)), *self.bodies])
 
 
 ENTRIES = [
-    Entry("3DOL, fine-tuned", DESIGNS["3dol"], VOLUMES, 48, start="3dol"),
-    Entry("GCR-Net, fine-tuned", DESIGNS["gcrnet"], CYLINDER, 48, start="gcrnet"),
+    Entry("3DOL, fine-tuned", DESIGNS["3dol"], VOLUMES, 48, repeats=4, start="3dol"),
+    Entry("GCR-Net, fine-tuned", DESIGNS["gcrnet"], CYLINDER, 48, repeats=4, start="gcrnet"),
     Entry("3DOL `paper`, 90 × 104 × 70", DESIGNS["3dol-paper"], VOLUMES, 4),
-    Entry("GCR-Net `paper`", DESIGNS["gcrnet-paper"], CYLINDER),
+    Entry("GCR-Net `paper`", DESIGNS["gcrnet-paper"], CYLINDER, learning_rate=1e-3, repeats=4),
     Entry("3DOL `paper`, 44 × 52 × 36", HALF_SIZE, VOLUMES),
     Entry("… without anatomy", replace(HALF_SIZE, anatomy=()), VOLUMES),
     Entry("… with an MLP for the GRU", replace(HALF_SIZE, axial="mlp"), VOLUMES),
     Entry("… without the body mask", replace(HALF_SIZE, body_mask=False), VOLUMES),
-    *(Entry("UHR-DeepFMT", DESIGNS["uhr-deepfmt"], (name,)) for name in VOLUMES),
-    *(Entry("IPS", DESIGNS["ips"], (name,), 256) for name in VOLUMES),
-    Entry("MFCNN", DESIGNS["mfcnn"], CYLINDER, 256),
+    *(Entry("UHR-DeepFMT", DESIGNS["uhr-deepfmt"], (name,), 8, 5e-4, share=1 / 3) for name in VOLUMES),
+    *(Entry("IPS", DESIGNS["ips"], (name,), 512, 5e-4, 2, share=1 / 3) for name in VOLUMES),
+    Entry("MFCNN", DESIGNS["mfcnn"], CYLINDER, 512, 5e-4),
 ]
 
 
@@ -59,7 +62,14 @@ def train_entry(work: Path, entry: Entry, datasets: list[Dataset], minutes: floa
         return
     device = choose_device("auto")
     batch, window = (entry.batch, 28) if device.type == "cuda" else (max(entry.batch // 8, 1), 14)
-    recipe = Recipe(minutes=minutes, batch=batch, learning_rate=1.5e-3, repeats=4, bodies_per_round=18, window=window)
+    recipe = Recipe(
+        minutes=minutes * entry.share,
+        batch=batch,
+        learning_rate=entry.learning_rate,
+        repeats=entry.repeats,
+        bodies_per_round=18,
+        window=window,
+    )
     start = load_model(entry.start) if entry.start else None
     design = replace(entry.design, unit_density=True)
     train_model(design, datasets, recipe, entry.folder(work), Team(device), start)

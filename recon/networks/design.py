@@ -61,9 +61,9 @@ DESIGNS = {
     "gcrnet": Design(
         "gcrnet", PHYSICS_CHANNELS + SURFACE_CHANNELS, ANATOMY_CHANNELS, widths=(48,), heads=True, nodes=1024
     ),
-    "3dol-paper": Design("3dol", ("light",), ("label",), widths=(8, 16, 32, 64, 64), grid=(90, 104, 70)),
-    "gcrnet-paper": Design("gcrnet", ("x", "y", "z", "light")),
+    "3dol-paper": Design("3dol", ("log-light",), ("label",), widths=(8, 16, 32, 64, 64), grid=(90, 104, 70)),
+    "gcrnet-paper": Design("gcrnet", ("x", "y", "z", "log-light")),
     "mfcnn": Design("mfcnn", ("light", "seen"), widths=(1024, 1024, 1024)),
     "ips": Design("ips", ("light", "seen"), widths=(512, 512, 512, 512)),
-    "uhr-deepfmt": Design("uhr-deepfmt", ("light",), widths=(16, 32, 64), grid=(44, 52, 36)),
+    "uhr-deepfmt": Design("uhr-deepfmt", ("log-light",), widths=(16, 32, 64), grid=(44, 52, 36)),
 }

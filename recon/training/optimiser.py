@@ -21,7 +21,7 @@ class Optimiser:
         # Muon takes only matrices, so it is given views that share the convolutions' memory.
         self._matrices = [weights.detach().flatten(1) for weights in self._hidden]
         groups = [{"params": list(named.values()), "lr": learning_rate}, {"params": laplacian, "lr": LAPLACIAN_RATE}]
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.Adam(groups, betas=(0.9, 0.99))]
+        self._parts: list[torch.optim.Optimizer] = [torch.optim.Adam(groups, betas=(0.9, 0.99), fused=True)]
         if self._hidden:
             self._parts.append(
                 torch.optim.Muon(self._matrices, learning_rate, WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")

@@ -6,6 +6,7 @@ from torch import nn
 
 from recon.networks.architectures.baselines import FullyConnected, UhrDeepFmt
 from recon.networks.architectures.gcrnet import GcrNet
+from recon.networks.architectures.initialisation import keep_variance
 from recon.networks.architectures.threedol import ThreeDol
 from recon.networks.design import Design
 
@@ -19,4 +20,7 @@ ARCHITECTURES: dict[str, Callable[[Design], nn.Module]] = {
 
 
 def build_network(design: Design) -> nn.Module:
-    return ARCHITECTURES[design.architecture](design)
+    network = ARCHITECTURES[design.architecture](design)
+    if not design.heads:
+        keep_variance(network)
+    return network

@@ -75,4 +75,5 @@ class UhrDeepFmt(nn.Module):
         volume = scales.pop()
         for step in self.up:
             volume = step(volume, scales.pop())
-        return {"source": (self.source(volume)[:, 0].float() - 4).sigmoid() * batch["inside"]}
+        # Linear, since a sigmoid saturates at zero before it has learned: nearly all voxels are dark.
+        return {"source": self.source(volume)[:, 0].float() * batch["inside"]}

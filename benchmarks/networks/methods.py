@@ -11,7 +11,7 @@ from recon.light.grid import lay_cells
 from recon.networks.channels import make_channels
 from recon.networks.decoding import Thresholds, decode
 from recon.networks.files import SHIPPED, Model, load_model
-from recon.networks.inference import answer_cases, find_sources, scene_and_light
+from recon.networks.inference import answer_channels, find_sources, scene_and_light
 from recon.solvers.ivtcg import sparse_sources
 from recon.solvers.problem import Problem
 from recon.solvers.readings import take_readings
@@ -79,12 +79,14 @@ def shipped_and_peaks(problem: Problem) -> dict[str, Reply]:
     design, grid = models[0].design, lay_cells(problem.labels, problem.boundary)
     transport = Diffusion(grid, problem.boundary, problem.optics[band.wavelength_nm], smooth_skin=problem.smooth_skin)
     scene, light = scene_and_light([design], problem, band, transport)
-    answers = [{name: values[0] for name, values in each.items()} for each in answer_cases(models, scene, light)]
+    inputs, promise = make_channels(design, scene, light)
+    batches = (answer_channels(model, scene, inputs, promise) for model in models)
+    answers = [{name: values[0] for name, values in batch.items()} for batch in batches]
     replies = {}
     for title, voters in zip(SHIPPED_TITLES, (answers[:1], answers[1:], answers), strict=True):
         found = decode(scene.cells.numpy(), voters, models[0].thresholds)
         replies[title] = Reply(grid.fill.to_mm(found.centres[:, ::-1]), found.shares)
-    channels = dict(zip(design.channels, make_channels(design, scene, light)[0][0].T.numpy(), strict=True))
+    channels = dict(zip(design.channels, inputs[0].T.numpy(), strict=True))
     for name, power in PEAKED_CHANNELS.items():
         replies[f"Peaks of `{name}`"] = _peaks(grid.to_volume(channels[name] ** power))
     return replies

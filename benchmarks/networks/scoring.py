@@ -26,14 +26,14 @@ WRONG_BY = ((1.25, 1.25), (0.75, 0.75), (1.25, 0.75), (0.75, 1.25))
 
 
 def score_reference(work: Path, name: str) -> None:
-    """With exact optics, and with every μa and every μs′ off by 25 %, in each of the four ways by turn."""
+    """With exact optics, and with every μa and every μs′ off by 25 %, in each of the four ways."""
     path = _path(work, "reference", "all", name)
     if path.exists():
         return
     rows = defaultdict(list)
-    for number, case in enumerate(read_cases(work, "reference", name)):
+    for case in read_cases(work, "reference", name):
         exact = case.problem(work)
-        for optics, problem in (("exact", exact), ("wrong", _misjudged(exact, *WRONG_BY[number % 4]))):
+        for optics, problem in [("exact", exact), *(("wrong", _misjudged(exact, *way)) for way in WRONG_BY)]:
             for title, reply in (methods.shipped_and_peaks(problem) | {"IVTCG": methods.ivtcg(problem)}).items():
                 rows[title].append(_located(case, reply) | {"body": name, "optics": optics})
     _write(path, [{"title": title, "cases": cases} for title, cases in rows.items()])

@@ -94,16 +94,18 @@ def answer_cases(models: Sequence[Model], scene: Scene, light: Light) -> list[di
         design = model.design
         if (key := (design.channels, design.unit_density)) not in inputs:
             inputs[key] = make_channels(design, scene, light)
-        channels, promise = inputs[key]
-        layout = whole_layout(design, scene, promise)
-        outputs = model.network.to(channels.device)(layout.batch(channels))
-        answers.append(
-            {
-                name: back_to_cells(design, scene, layout, values, ABSENT.get(name, 0.0)).cpu().numpy()
-                for name, values in outputs.items()
-            }
-        )
+        answers.append(answer_channels(model, scene, *inputs[key]))
     return answers
+
+
+@torch.inference_mode()
+def answer_channels(model: Model, scene: Scene, channels: Tensor, promise: Tensor) -> dict[str, np.ndarray]:
+    layout = whole_layout(model.design, scene, promise)
+    outputs = model.network.to(channels.device)(layout.batch(channels))
+    return {
+        name: back_to_cells(model.design, scene, layout, values, ABSENT.get(name, 0.0)).cpu().numpy()
+        for name, values in outputs.items()
+    }
 
 
 def _best_bands(model: Model, measurements: Sequence[Measurement]) -> list[Measurement]:

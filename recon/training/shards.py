@@ -61,7 +61,7 @@ def make_shard(folder: Path, number: int) -> Path:
     smooth_skin = not spec.ideal and random.random() < 0.3
     lights = simulate(spec, labels, boundary, optics, targets, smooth_skin, random)
 
-    exact = spec.ideal or random.random() < (0.1 if smooth_skin else 0.4)
+    exact = spec.ideal or random.random() < (0.1 if smooth_skin else 0.25)
     placed = not exact and random.random() < (0.6 if smooth_skin else 0.15)
     seen = np.ones(len(boundary), bool) if spec.ideal else subjects.random_view(boundary, random)
     grid = lay_cells(subjects.misplaced(labels, random) if placed else labels, boundary, spec.voxel_mm)

@@ -41,9 +41,11 @@ def varied(optics: Optics, random: np.random.Generator, spread: float) -> Optics
 
 
 def misjudged(optics: Optics, random: np.random.Generator) -> Optics:
-    """Wrong by up to 30 %: by one factor for all tissues, by one for each, or by a blend."""
-    size, shared = random.choice([0.1, 0.2, 0.3, 0.3]), random.choice([0.0, 0.5, 1.0, 1.0])
-    common = random.choice([-1, 1], 2) * np.sqrt(random.random(2))
+    """Wrong by up to 35 %: by one factor for all tissues, by one for each, or by a blend."""
+    size, shared = random.choice([0.15, 0.3, 0.35, 0.35]), random.choice([0.0, 0.5, 0.8, 1.0, 1.0])
+    # Errors of absorption and scattering in opposite directions nearly cancel, so they teach less.
+    signs = random.choice([-1, 1]) * np.array([1, random.choice([1, 1, 1, -1])])
+    common = signs * random.uniform(0.5, 1, 2)
     return _scaled(optics, 1 + size * (shared * common + (1 - shared) * random.uniform(-1, 1, (len(optics), 2))))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
@@ -32,6 +33,9 @@ class Skin:
             return np.tile(np.array(UNSEEN_COLOUR, np.uint8), (len(self.points_mm), 1))
         light, seen = self.fields[f"measured_{band}"], self.fields[f"seen_{band}"] > 0
         return np.where(seen[:, None], glow(light / max(light.max(), 1e-30)), UNSEEN_COLOUR).astype(np.uint8)
+
+
+_skins: WeakKeyDictionary[Contents, Skin] = WeakKeyDictionary()  # both formats share one mesh
 
 
 def write_ply(contents: Contents, folder: Path) -> None:
@@ -70,6 +74,12 @@ def write_vtk(contents: Contents, folder: Path) -> None:
 
 
 def _skin(contents: Contents) -> Skin:
+    if contents not in _skins:
+        _skins[contents] = _lit_skin(contents)
+    return _skins[contents]
+
+
+def _lit_skin(contents: Contents) -> Skin:
     if (labels := contents.labels) is None:
         raise NothingToExport("it has no body")
     points_mm, triangles = _mesh(labels)

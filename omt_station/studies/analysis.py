@@ -32,7 +32,7 @@ def make(study: Study, product: Product) -> bytes:
     return curves_picture(growth_curves(study), study.simulated, Path(product).suffix[1:])
 
 
-def overview(study: Study) -> dict[str, Any]:
+def overview(study: Study, curves: list[Curve]) -> dict[str, Any]:
     return {
         "study": study.file.name,
         "simulated": study.simulated,
@@ -45,7 +45,7 @@ def overview(study: Study) -> dict[str, Any]:
             | asdict(records[-1].exposure_so_far)
             for subject, records in study.animals.items()
         ],
-        "curves": [_curve_fields(curve) for curve in growth_curves(study)],
+        "curves": [_curve_fields(curve) for curve in curves],
     }
 
 

@@ -15,7 +15,8 @@ from protocols.errors import InputError
 
 def study_page(file: PlanFile, simulated: bool) -> dict[str, Any]:
     study = analyse(file, simulated)
-    return overview(study) | {"pictures": [curve_uri(curve, study.simulated) for curve in growth_curves(study)]}
+    curves = growth_curves(study)
+    return overview(study, curves) | {"pictures": [curve_uri(curve, study.simulated) for curve in curves]}
 
 
 def study_file(file: PlanFile, simulated: bool, product: Product) -> bytes:

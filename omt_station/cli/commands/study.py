@@ -50,6 +50,7 @@ def study(
         return
     from omt_station.files.durable import replacing
     from omt_station.studies.analysis import analyse, describe, make, overview
+    from omt_station.studies.growth import growth_curves
 
     if figure and figure.suffix.lower() not in (".svg", ".png"):
         raise InputError(f"{figure}: the figure's name must end in .svg or .png")
@@ -66,7 +67,7 @@ def study(
         with replacing(path) as scratch:
             scratch.write_bytes(make(analysed, product))
     if as_json:
-        print_json(overview(analysed) | {"files": files})
+        print_json(overview(analysed, growth_curves(analysed)) | {"files": files})
     else:
         print("\n".join([describe(analysed), *(f"Wrote {path}" for path in files.values())]))
 

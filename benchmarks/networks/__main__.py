@@ -31,7 +31,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS, help="none only prints what is scored")
     parser.add_argument("--only", nargs="+", default=[""], help="train only entries whose titles hold one of these")
     parser.add_argument("--minutes", type=float, default=15, help="for each baseline, paper design and ablation")
-    parser.add_argument("--tuning-minutes", type=float, default=30, help="for fine-tuning each shipped model")
+    parser.add_argument("--tuning-minutes", type=float, default=2.5, help="for fine-tuning each shipped model")
     parser.add_argument("--light", choices=["mcx", "monte-carlo"], default="mcx", help="what simulates test sources")
     parser.add_argument("--photons", type=int, default=40_000, help="for each test source")
     parser.add_argument("--packets", type=int, default=40_000, help="for each training source")

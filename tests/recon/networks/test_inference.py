@@ -73,13 +73,16 @@ def test_the_answer_follows_the_frame_and_not_the_unit(head, gcrnet):
 
 
 @pytest.mark.parametrize("hidden", [(1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)])
-def test_unseen_skin_is_unknown_rather_than_dark(head, gcrnet, hidden):
+@pytest.mark.parametrize("name", ["3dol", "gcrnet"])
+def test_unseen_skin_is_unknown_rather_than_dark(head, name, hidden):
     centres_mm, problem, _ = head
     seen = problem.boundary.normals @ hidden < 0.5
     dark = with_light(problem, power=np.where(seen, problem.measurements[0].power, 0))
-    answers = (find_sources(gcrnet, each) for each in (with_light(dark, seen=seen), dark))
+    answers = (find_sources([load_model(name)], each) for each in (with_light(dark, seen=seen), dark))
     as_unknown_mm, as_dark_mm = (location_error_mm(centres_mm, found.centres_mm, found.shares) for found in answers)
-    assert as_unknown_mm < min(1.2, as_dark_mm / 2)
+    assert as_unknown_mm < as_dark_mm / 2
+    if name == "gcrnet":  # 3DOL may split a source here
+        assert as_unknown_mm < 1.2
 
 
 def test_darkness_has_no_sources(head, gcrnet):
